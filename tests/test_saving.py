@@ -25,6 +25,7 @@ from xarray.testing import assert_identical
 
 import xforecast as xf
 from samples import panel, ramp
+from saved import gallery
 from saved.write import every_kind, shop_forecast, shop_model
 from xforecast.features.design import Feature, Transform
 from xforecast.files.kinds import KINDS, tag_of
@@ -73,14 +74,14 @@ def test_kept_ramp_forecasts_in_a_fresh_process_without_skops(version):
         "y = xr.DataArray(np.arange(0.0, 60, 2), {'time': np.arange(30)}, name='y')\n"
         "print(xf.load(sys.argv[1]).forecast(y).values.round(4).tolist(), 'skops' in sys.modules)"
     )
-    command = [sys.executable, "-c", script, KEPT / f"ramp-{version}.xf"]
+    command = [sys.executable, "-c", script, KEPT / f"{version}/ramp.xf"]
     assert subprocess.check_output(command, text=True).strip() == "[60.0, 62.0] False"
 
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_kept_model_with_every_option_forecasts_as_it_did(version):
-    model = xf.load(KEPT / f"shop-{version}.xf")
-    expected = json.loads((KEPT / f"shop-{version}.json").read_text())
+    model = xf.load(KEPT / f"{version}/shop.xf")
+    expected = json.loads((KEPT / f"{version}/shop.json").read_text())
     np.testing.assert_allclose(shop_forecast(model), expected, rtol=1e-8)
     assert list(model.coefficients.region) == ["north", "south"]
     assert model.training_period[1] == pd.Timestamp("2024-04-29", tz="Europe/Paris")
@@ -88,14 +89,25 @@ def test_kept_model_with_every_option_forecasts_as_it_did(version):
 
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_kept_values_of_every_kind_are_read_as_they_were(version):
-    found = xf.load(KEPT / f"kinds-{version}.xf").n_rows.site.attrs
+    found = xf.load(KEPT / f"{version}/kinds.xf").n_rows.site.attrs
     assert repr(found) == repr({name: every_kind()[name] for name in found})
 
 
+@pytest.mark.parametrize("name", gallery.MAKERS)
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_kept_models_of_every_sort_forecast_as_they_did(version, name):
+    if name == "rnn":
+        pytest.importorskip("torch")
+    model = xf.load(KEPT / f"{version}/{name.replace(' ', '-')}.xf")
+    expected = json.loads((KEPT / f"{version}/results.json").read_text())[name]
+    for call, found in gallery.results(name, model).items():
+        np.testing.assert_allclose(np.array(found, float), np.array(expected[call], float), 1e-6)
+
+
 def test_every_tag_is_in_a_kept_file():
-    kept = b"".join(file.read_bytes() for file in KEPT.glob("*.xf"))
+    kept = b"".join(file.read_bytes() for file in KEPT.glob("*/*.xf"))
     tags = {tag.decode() for tag in re.findall(rb'"is": "([^"]+)"', kept)}
-    assert tags == {*KINDS, "array", "objects"}
+    assert tags == {*KINDS, "array", "objects", "estimator"}
 
 
 def test_every_option_survives(path):

@@ -23,7 +23,7 @@ from samples import panel
 from saved.write import shop_forecast
 from xforecast.learners.splines import CubicSplines
 
-SHOP = Path(__file__).parent / "saved" / "shop-1.xf"
+SHOP = Path(__file__).parent / "saved" / "1" / "shop.xf"
 DATA = panel(n_times=40)
 
 

@@ -112,12 +112,13 @@ def every_kind():
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent
+    folder = Path(__file__).parent / str(VERSION)
+    folder.mkdir()
     ramp = xr.DataArray(np.arange(0.0, 60, 2), {"time": np.arange(30)}, name="y")
-    ramp.direct.fit(horizon=2, response_lags=2).save(folder / f"ramp-{VERSION}.xf")
+    ramp.direct.fit(horizon=2, response_lags=2).save(folder / "ramp.xf")
     one = ramp.expand_dims(site=[1])
     one["site"].attrs.update(every_kind())
-    one.direct.fit().save(folder / f"kinds-{VERSION}.xf")
-    (model := shop_model()).save(folder / f"shop-{VERSION}.xf")
+    one.direct.fit().save(folder / "kinds.xf")
+    (model := shop_model()).save(folder / "shop.xf")
     expected = shop_forecast(model).values.round(9).tolist()
-    (folder / f"shop-{VERSION}.json").write_text(json.dumps(expected) + "\n")
+    (folder / "shop.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,81 @@
+"""One small model of each sort that users save, and the results that its file must keep giving."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import xforecast as xf
+
+N_TRAINED = 60
+PRESETS = ("linear", "ranked_lasso", "tree", "bag", "boost", "gam", "gp", "kernel", "svm", "mlp")
+
+
+def sales(calendar=None):
+    """Monthly sales of three stores with one gap, by a formula so that no generator matters."""
+    month, store = np.arange(64.0)[:, None], np.arange(3)
+    price = 2 + np.sin(month**2 / 7 + store)
+    deal = np.array(["none", "flyer", "coupon"])[np.arange(64) ** 3 // 5 % 3]
+    values = 30 + 5 * store + month / 9 + 4 * np.sin(month * np.pi / 6) - 2 * price**2
+    values += np.sin(month**3 + store) + 2 * (deal == "flyer")[:, None]
+    values[20, 1] = np.nan
+    if calendar is None:
+        time = pd.date_range("2015-01-01", periods=64, freq="MS")
+    else:
+        time = xr.date_range("1990-01-01", periods=64, freq="MS", calendar=calendar)
+    return xr.Dataset(
+        {
+            "y": (("time", "store"), values),
+            "price": (("time", "store"), price),
+            "deal": ("time", deal),
+        },
+        {"time": time, "store": ["b", "c", "a"], "state": ("store", ["CA", "TX", "CA"])},
+    )
+
+
+def _fit(**options):
+    options = {"horizon": 2, "response_lags": 3, "leading": ["price"], **options}
+    return lambda train: train.direct.fit("y", progress=False, **options)
+
+
+def _auto(train):
+    return train.direct.auto("y", horizon=2, leading=["price"], progress=False)
+
+
+MAKERS = {
+    **{name: _fit(learner=name, pool=..., horizon=1) for name in PRESETS},
+    "rnn": _fit(learner=xf.RNN(hidden_size=4, max_epochs=2), pool=...),
+    "pipeline": _fit(learner=make_pipeline(StandardScaler(), xf.StandardizedRidge()), pool=...),
+    "groups": _fit(learner=Ridge(), groupby="state", strategy="multioutput"),
+    "categories": _fit(leading=["price", "deal"], predictors=["state"], pool=...),
+    "boosted categories": _fit(leading=["price", "deal"], learner=xf.BoostedRidge(3), pool=...),
+    "cftime": _fit(transform=[xf.Anomaly()], features=[xf.Fourier("year")]),
+    "auto": _auto,
+    "calibrated": lambda train: _fit()(train).calibrate(),
+    "calibrated log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
+    "calibrated auto": lambda train: _auto(train).calibrate(xf.Holdout(0.3)),
+}
+
+
+def data_of(name):
+    return sales("360_day" if name == "cftime" else None)
+
+
+def make(name):
+    return MAKERS[name](data_of(name).isel(time=slice(N_TRAINED)))
+
+
+def results(name, model):
+    """Return forecasts and predictions, over the gap too, as flat lists with None for NaN."""
+    data = data_of(name)
+    options = {"quantiles": [0.1, 0.5, 0.9]} if name.startswith("calibrated") else {}
+    made = {
+        "forecast": model.forecast(data.isel(time=slice(N_TRAINED)), future=data, **options),
+        "predict": model.predict(data, **options).isel(time=[22, 24, 62, 63]),
+    }
+    return {
+        key: [None if np.isnan(v) else round(float(v), 9) for v in array.values.ravel()]
+        for key, array in made.items()
+    }
