@@ -7,10 +7,10 @@ import xforecast
 
 PACKAGE = Path(xforecast.__file__).parent
 TOP_DOWN = [
-    *("accessor", "auto", "files", "model", "evaluation", "labels", "kernels", "learners"),
-    *("blocks", "features", "checks"),
+    *("accessor", "auto", "storage", "tables", "model", "evaluation", "labels", "blocks"),
+    *("kernels", "learners", "features", "threads", "checks"),
 ]
-CONVENIENCES = {("model/compact.py", "files"), ("evaluation/result.py", "plot")}
+CONVENIENCES = {("model/compact.py", "storage"), ("evaluation/result.py", "plot")}
 
 
 def imported(node):

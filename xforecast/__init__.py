@@ -7,19 +7,16 @@ from xforecast import datasets, plot
 from xforecast.accessor import DirectAccessor
 from xforecast.evaluation.partitions import ExpandingWindow, Holdout, SlidingWindow
 from xforecast.evaluation.result import Evaluation
-from xforecast.features.baselines import Difference, FillForward, WindowCenter
 from xforecast.features.columns import Column
+from xforecast.features.differences import Difference, FillForward, WindowCenter
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import EWM, Expanding, Rolling
-from xforecast.files.delimited import read_csv
-from xforecast.files.loading import ModelFileError, load
-from xforecast.files.tables import from_frame
 from xforecast.learners.boost import BoostedRidge
-from xforecast.learners.estimators import LearnerError
-from xforecast.learners.lasso.estimator import RankedLasso
+from xforecast.learners.estimator_engine import LearnerError
+from xforecast.learners.lasso.ranked_lasso import RankedLasso
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN
@@ -27,6 +24,9 @@ from xforecast.model.compact import CompactDirectForecaster
 from xforecast.model.full import DirectForecaster
 from xforecast.model.prepared import Prepared
 from xforecast.model.summary import Summary
+from xforecast.storage.loading import ModelFileError, load
+from xforecast.tables.delimited import read_csv
+from xforecast.tables.frames import from_frame
 
 __version__ = "0.1.0"
 

@@ -12,7 +12,7 @@ import xarray as xr
 from xforecast.auto.search import auto
 from xforecast.labels.source import Data
 from xforecast.model.compact import CompactDirectForecaster
-from xforecast.model.fitting import fit
+from xforecast.model.fit import fit
 from xforecast.model.prepared import prepare
 
 Arguments = ParamSpec("Arguments")

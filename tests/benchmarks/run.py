@@ -4,10 +4,11 @@ import argparse
 from pathlib import Path
 
 import accuracy
-import learners
 import scale
 import speed
 import sweep
+
+import learners
 
 TABLES = {
     table.__name__: table

@@ -19,9 +19,9 @@ from sklearn.linear_model import LinearRegression, Ridge
 import xforecast as xf
 from xforecast.features.design import Design
 from xforecast.features.seasons import Pace
-from xforecast.files.manifest import VERSION
 from xforecast.labels.clock_finding import find_clock
 from xforecast.learners.choice import engine_for
+from xforecast.storage.manifest import VERSION
 
 
 def shop():

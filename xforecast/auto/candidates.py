@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from xforecast.auto.traits import Traits
-from xforecast.features.baselines import Difference, FillForward, WindowCenter
+from xforecast.auto.survey import Survey
+from xforecast.features.differences import Difference, FillForward, WindowCenter
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasons import Fourier
 from xforecast.features.transforms import Standardize
@@ -30,42 +30,42 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    traits: Traits, dims: Sequence[Hashable], dated: bool, n_rows: int
+    survey: Survey, dims: Sequence[Hashable], dated: bool, n_rows: int
 ) -> list[Candidate]:
     """List what suits the data. ``n_rows`` counts a pooled learner's rows over all steps."""
-    fill = FillForward(max(traits.season, 4))
-    listed = [*_baselines(traits, dated), *_learned(traits, dims, dated, n_rows)]
+    fill = FillForward(max(survey.season, 4))
+    listed = [*_baselines(survey, dated), *_learned(survey, dims, dated, n_rows)]
     return [c._replace(transforms=[*c.transforms, fill]) for c in listed]
 
 
-def _baselines(traits: Traits, dated: bool) -> Iterator[Candidate]:
+def _baselines(survey: Survey, dated: bool) -> Iterator[Candidate]:
     yield Candidate(NAIVE, (), [Difference(1)])
-    if traits.season > 1:
-        yield Candidate("seasonal naive", (), [Difference(traits.season)])
-    yield Candidate("climatology", (), _anomaly(traits, dated) or [Standardize()])
+    if survey.season > 1:
+        yield Candidate("seasonal naive", (), [Difference(survey.season)])
+    yield Candidate("climatology", (), _anomaly(survey, dated) or [Standardize()])
 
 
 def _learned(
-    traits: Traits, dims: Sequence[Hashable], dated: bool, n_rows: int
+    survey: Survey, dims: Sequence[Hashable], dated: bool, n_rows: int
 ) -> Iterator[Candidate]:
-    season, long_season = traits.season, traits.long_season
+    season, long_season = survey.season, survey.long_season
     cycle = season if season > 1 else 6
-    centre = WindowCenter(min(cycle, max(traits.length // 4, 1)))
-    scale, anomaly = Standardize(season), _anomaly(traits, dated)
-    waves = [Fourier("year", 2)] if traits.yearly else []
+    centre = WindowCenter(min(cycle, max(survey.length // 4, 1)))
+    scale, anomaly = Standardize(season), _anomaly(survey, dated)
+    waves = [Fourier("year", 2)] if survey.yearly else []
     smooth = [EWM(0.3), EWM(0.1), EWM(0.02)]
 
     def lags(cycles: int = 1, span: int = 0) -> list[int]:
         """Take whole cycles, then the times around each season's turn as far back as ``span``."""
         turns = range(cycle, max(span, cycles * cycle) + 1, cycle)
         near = {*range(1, min(cycles * cycle, 54) + 2), *(t + k for t in turns for k in (-1, 0, 1))}
-        return sorted(lag for lag in near if lag <= max(traits.length // 3, 1))
+        return sorted(lag for lag in near if lag <= max(survey.length // 3, 1))
 
     own, few = lags(1, long_season), lags()[:3]
     powers: dict[str, list[Any]] = {"": []}
-    if traits.least >= 0 and traits.typical > 0:
-        powers["root, "] = [BoxCox(0.5, 1e-9 * traits.typical * (traits.least == 0), strict=False)]
-    if traits.least > 0:
+    if survey.least >= 0 and survey.typical > 0:
+        powers["root, "] = [BoxCox(0.5, 1e-9 * survey.typical * (survey.least == 0), strict=False)]
+    if survey.least > 0:
         powers["log, "] = [Log(strict=False)]
     mild, strong = list(powers)[:2][-1], list(powers)[-1]
 
@@ -112,14 +112,14 @@ def _learned(
         yield Candidate(f"pooled: {mild}boosted", own, boosted, [*smooth, *waves], ..., "boost")
 
 
-def _anomaly(traits: Traits, dated: bool) -> list[Anomaly]:
+def _anomaly(survey: Survey, dated: bool) -> list[Anomaly]:
     """Remove the longest cycle that the data repeats."""
-    if traits.yearly and not traits.long_season:
+    if survey.yearly and not survey.long_season:
         return [Anomaly("year")]
-    if traits.season == 1 or traits.length < 2 * traits.season:
+    if survey.season == 1 or survey.length < 2 * survey.season:
         return []
     return (
-        [Anomaly("week" if dated else traits.long_season)]
-        if traits.long_season
-        else [Anomaly(traits.season)]
+        [Anomaly("week" if dated else survey.long_season)]
+        if survey.long_season
+        else [Anomaly(survey.season)]
     )

@@ -11,9 +11,8 @@ import numpy as np
 
 from xforecast.auto.candidates import Candidate, candidates
 from xforecast.auto.sampling import sample_series
-from xforecast.auto.traits import Traits
+from xforecast.auto.survey import Survey
 from xforecast.auto.trial import Trial
-from xforecast.blocks.threads import progress_bar, showing_progress
 from xforecast.checks import as_tuple, listing, warn
 from xforecast.features.design import Design
 from xforecast.features.panel import counted
@@ -23,10 +22,11 @@ from xforecast.labels.layout import Layout
 from xforecast.labels.source import Data, Source
 from xforecast.learners.choice import resolve_learner
 from xforecast.model.arguments import Steps, Variables, read_design
+from xforecast.model.fit import read_inputs
 from xforecast.model.fitted import Fitted
-from xforecast.model.fitting import read_inputs
 from xforecast.model.full import DirectForecaster
 from xforecast.model.recipe import Blend, Recipe
+from xforecast.threads import progress_bar, showing_progress
 
 
 def auto(
@@ -97,9 +97,9 @@ class Search:
             raise ValueError(
                 f"No series could be fitted: {self.design.response!r} is entirely missing."
             )
-        traits = Traits.of(values[has_data], self.design.pace, self.season_given)
+        survey = Survey.of(values[has_data], self.design.pace, self.season_given)
         last_step = self.design.horizon[-1]
-        n_held = max(traits.length // 5, last_step)
+        n_held = max(survey.length // 5, last_step)
         if values.shape[-1] - n_held <= last_step + 1:
             remedy = (
                 " in a training window. Use a partition that trains on more, such as Holdout."
@@ -113,19 +113,19 @@ class Search:
         n_rows = inputs.source.variable.size * len(self.design.horizon)
         dated = self.design.pace.step_days is not None and self.design.pace.step_days < 1
         dims = sorted((d for d in inputs.source.dims if inputs.source.data.sizes[d] > 1), key=str)
-        shorter = traits._replace(length=max(traits.length - n_held, 1))
+        shorter = survey._replace(length=max(survey.length - n_held, 1))
         listed = {c.name: c for c in candidates(shorter, dims, dated, n_rows)}
 
         with progress_bar(2 * len(listed)) as advance, showing_progress(None):
-            trial = Trial(sample, values, n_held, self.design.horizon, traits.season)
+            trial = Trial(sample, values, n_held, self.design.horizon, survey.season)
             for name, candidate in listed.items():
                 if trial.has_room_for(candidate):
-                    trial.add(name, self._recipe(candidate, trial.training, traits))
+                    trial.add(name, self._recipe(candidate, trial.training, survey))
                 advance()
             board = trial.leaderboard()
             members = {}
             for name in board.index[board.share > 0]:
-                members[name] = self._recipe(listed[name], inputs, traits).fit(inputs)
+                members[name] = self._recipe(listed[name], inputs, survey).fit(inputs)
                 advance()
         if not quiet:
             if not any(listed[name].lags for name in board.index):
@@ -134,7 +134,7 @@ class Search:
         order = board.share[board.share > 0].sort_values(ascending=False, kind="stable")
         return Blend(tuple(members[name] for name in order.index), tuple(order), board)
 
-    def _recipe(self, candidate: Candidate, inputs: Inputs, traits: Traits) -> Recipe:
+    def _recipe(self, candidate: Candidate, inputs: Inputs, survey: Survey) -> Recipe:
         from sklearn.linear_model import LinearRegression
 
         asked = self.design
@@ -145,7 +145,7 @@ class Search:
             candidate.lags,
             features=features,
             transform=transforms,
-            season=traits.season,
+            season=survey.season,
         )
         if not candidate.lags:
             return Recipe(own, LinearRegression(fit_intercept=False))

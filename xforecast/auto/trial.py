@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from xforecast.auto.candidates import NAIVE, Candidate
-from xforecast.features.baselines import Difference
+from xforecast.features.differences import Difference
 from xforecast.kernels.fitting import naive_error
 from xforecast.kernels.forecasting import VALUES
 from xforecast.labels.inputs import Inputs

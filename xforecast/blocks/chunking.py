@@ -10,8 +10,8 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from xforecast.blocks.schedulers import active_client
-from xforecast.blocks.tiles import FitKernel, Outputs, Tile, box_sides, collapse
+from xforecast.kernels.tiles import FitKernel, Outputs, Tile, box_sides, collapse
+from xforecast.threads import active_client
 
 Chunks = tuple[tuple[int, ...], ...]
 

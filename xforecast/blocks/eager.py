@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from xforecast.blocks.threads import parallel_map
-from xforecast.blocks.tiles import (
+from xforecast.kernels.tiles import (
     Arrays,
     FitKernel,
     MapKernel,
@@ -22,6 +21,7 @@ from xforecast.blocks.tiles import (
     collapse,
     cut,
 )
+from xforecast.threads import parallel_map
 
 
 def map_tiles(kernel: MapKernel, data: Tile) -> Arrays:

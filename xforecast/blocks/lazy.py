@@ -15,8 +15,8 @@ import numpy as np
 
 from xforecast.blocks import eager
 from xforecast.blocks.chunking import Chunks, align, plan_chunks
-from xforecast.blocks.threads import serial
-from xforecast.blocks.tiles import Arrays, FitKernel, MapKernel, Outputs, Tile, collapse
+from xforecast.kernels.tiles import Arrays, FitKernel, MapKernel, Outputs, Tile, collapse
+from xforecast.threads import serial
 
 
 def map_blocks(kernel: MapKernel, data: Tile) -> Arrays:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dask.base import is_dask_collection
 
 from xforecast.blocks import eager
-from xforecast.blocks.tiles import Arrays, FitKernel, MapKernel, Tile
+from xforecast.kernels.tiles import Arrays, FitKernel, MapKernel, Tile
 
 
 def any_lazy(arrays: Arrays) -> bool:

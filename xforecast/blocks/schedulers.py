@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from contextlib import ExitStack
 from typing import Any
 
 import dask
-from dask.base import get_scheduler
 from dask.callbacks import Callback
 
-from xforecast.blocks.threads import one_blas_thread, progress_bar
-
-
-def active_client() -> Any:
-    """Return the ``distributed`` client that dask would compute with, if any."""
-    distributed = sys.modules.get("distributed")
-    owner = getattr(get_scheduler(), "__self__", None) if distributed else None
-    return owner if distributed and isinstance(owner, distributed.Client) else None
+from xforecast.threads import active_client, one_blas_thread, progress_bar
 
 
 def compute(lazy: Any) -> Any:

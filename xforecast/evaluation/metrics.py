@@ -8,11 +8,11 @@ from typing import Any
 import xarray as xr
 
 from xforecast.blocks.run import map_series
-from xforecast.blocks.tiles import Tile
 from xforecast.checks import one_of
 from xforecast.kernels.assembly import SCALE
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.scoring import LEVEL, OBSERVED, UPPER, Metric, Scoring
+from xforecast.kernels.tiles import Tile
 
 POINT_METRICS = ("mse", "rmse", "mae", "r2", "mape", "smape", "mase", "bias")
 QUANTILE_METRICS = ("pinball", "coverage")

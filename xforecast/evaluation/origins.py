@@ -17,7 +17,7 @@ from xforecast.features.design import Design
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.observing import Observing
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.results import horizon_coord, result, stamps_like, time_coord
+from xforecast.labels.results import backtest_coords, result, stamps_like
 
 if TYPE_CHECKING:
     from xforecast.model.compact import CompactDirectForecaster
@@ -80,17 +80,7 @@ class Window:
 
     @cached_property
     def _coords(self) -> dict[Any, Any]:
-        source, clock = self.inputs.source, self.inputs.clock
-        ticks, places = np.unique(self.targets.T, return_inverse=True)
-        stamps, attrs = stamps_like(source, clock, ticks), {"long_name": "target time"}
-        if getattr(stamps, "tz", None) is not None:  # zoned times cannot have two dimensions
-            stamps, attrs = stamps.tz_convert(None), {"long_name": "target time (UTC)"}
-        times = stamps.to_numpy()[places].reshape(self.targets.T.shape)
-        return {
-            "origin": time_coord(source, clock, np.array(self.origins), "origin"),
-            "horizon": horizon_coord(self.steps),
-            source.dim: (("origin", "horizon"), times, attrs),
-        }
+        return backtest_coords(self.inputs.source, self.inputs.clock, self.origins, self.steps)
 
 
 def forecasts_from(

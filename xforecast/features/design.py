@@ -8,14 +8,20 @@ from functools import cached_property
 from typing import Any
 
 from xforecast.checks import listing
-from xforecast.features.baselines import DRIFT, Difference, FillForward, WindowCenter, undifference
 from xforecast.features.columns import FILLED, LEVEL, TARGET, Channel, Column, Table
+from xforecast.features.differences import (
+    DRIFT,
+    Difference,
+    FillForward,
+    WindowCenter,
+    undifference,
+)
 from xforecast.features.seasons import Calendar, Fourier, Pace
 from xforecast.features.transforms import ValueTransform
-from xforecast.features.windows import Window
+from xforecast.features.windows import PastStatistic
 
 Lags = tuple[int, ...]
-Feature = Window | Calendar | Fourier
+Feature = PastStatistic | Calendar | Fourier
 Transform = ValueTransform | Difference | WindowCenter | FillForward
 
 
@@ -50,14 +56,14 @@ class Design:
         return [transform for transform in self.transforms if isinstance(transform, kind)]
 
     @cached_property
-    def windows(self) -> list[Window]:
+    def windows(self) -> list[PastStatistic]:
         """The features that summarise the past."""
-        return [feature for feature in self.features if isinstance(feature, Window)]
+        return [feature for feature in self.features if isinstance(feature, PastStatistic)]
 
     @cached_property
     def seasons(self) -> list[Calendar | Fourier]:
         """The features read from the clock."""
-        return [feature for feature in self.features if not isinstance(feature, Window)]
+        return [feature for feature in self.features if not isinstance(feature, PastStatistic)]
 
     @cached_property
     def timeline_fields(self) -> set[str]:
@@ -252,7 +258,7 @@ class Design:
             baseline=self._centred(name, 1),
         )
 
-    def _window(self, window: Window) -> Column:
+    def _window(self, window: PastStatistic) -> Column:
         name = str(window.variable)
         return Column(
             f"{name}_{window.label}",

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from xforecast.features.baselines import Difference, FillForward
 from xforecast.features.columns import FILLED, LEVEL, TARGET, Channel, as_slice
 from xforecast.features.design import Design
+from xforecast.features.differences import Difference, FillForward
 from xforecast.features.seasons import Timeline
 from xforecast.features.transforms import Standardize, ValueTransform
-from xforecast.features.windows import Rolling, State, Window
+from xforecast.features.windows import PastStatistic, Rolling, State
 
-Carried = dict[Window, State]
+Carried = dict[PastStatistic, State]
 
 
 @dataclass(frozen=True)

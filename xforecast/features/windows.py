@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from xforecast.checks import one_of, whole_number
-from xforecast.features.baselines import FillForward
+from xforecast.features.differences import FillForward
 
 STATISTICS = ("mean", "std", "min", "max", "sum")
 #: How many values a window holds, then what its statistic needs to know of them.
@@ -202,7 +202,7 @@ class EWM:
         return FillForward(mean.shape[-1]).apply(mean) if in_gap else mean
 
 
-Window = Rolling | Expanding | EWM
+PastStatistic = Rolling | Expanding | EWM
 _REDUCERS = {"mean": np.add, "sum": np.add, "min": np.fmin, "max": np.fmax}
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xforecast.blocks.tiles import Tile
 from xforecast.features.columns import WEIGHT, Channel
 from xforecast.features.design import Design
 from xforecast.features.panel import Panel, build_channels, counted, learn_transforms, to_codes
 from xforecast.features.seasons import Timeline
+from xforecast.kernels.tiles import Tile
 
 LEARNT = "learnt"  # each series' transform numbers
 HAS_DATA = "has_data"

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from xforecast.blocks.tiles import Arrays, Outputs, Tile, collapse
 from xforecast.features.transforms import series_mean
 from xforecast.kernels.assembly import GROUP, HAS_DATA, LEARNT, RANK, SCALE, Assembly
-from xforecast.learners.engine import Engine, Members
+from xforecast.kernels.tiles import Arrays, Outputs, Tile, collapse
+from xforecast.learners.engine import Engine, Ownership
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ class Training:
         has_data[~has_data] = ~np.isnan(observed[~has_data]).all(axis=-1)
 
         owner = tile.index_into(collapse(tile.shape, self.shared)) * self.n_groups
-        members = Members(
+        ownership = Ownership(
             owner + tile.flat(GROUP), np.broadcast_to(tile.flat(RANK), tile.size), self.describe
         )
-        summary = self.engine.summarise(assembly.panel(tile, response, learnt), members)
+        summary = self.engine.summarise(assembly.panel(tile, response, learnt), ownership)
         return {HAS_DATA: has_data, SCALE: scale, LEARNT: learnt}, summary
 
     def merge(self, summaries: Iterable[Any]) -> Any:

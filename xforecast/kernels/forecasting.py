@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from xforecast.blocks.tiles import Arrays, Outputs, Tile
 from xforecast.features.columns import TARGET, shifted
 from xforecast.features.panel import Carried, Panel, derive, undo_transforms
 from xforecast.features.windows import Rolling
 from xforecast.kernels.assembly import GROUP, HAS_DATA, LEARNT, Assembly
+from xforecast.kernels.tiles import Arrays, Outputs, Tile
 from xforecast.learners.engine import Engine, Parameters
 
 VALUES, UNSERVED = "values", "unserved"

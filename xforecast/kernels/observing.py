@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from xforecast.blocks.tiles import Arrays, Outputs, Tile
 from xforecast.features.columns import shifted
 from xforecast.kernels.assembly import Assembly
 from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from xforecast.blocks.tiles import Arrays, Outputs, Tile
 from xforecast.features.columns import Channel
 from xforecast.kernels.assembly import LEARNT, Assembly
+from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
 
 @dataclass(frozen=True)

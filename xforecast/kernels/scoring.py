@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xforecast.blocks.tiles import Arrays, Outputs, Tile
 from xforecast.features.transforms import series_mean
 from xforecast.kernels.assembly import SCALE
 from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
 Metric = str | Callable[[np.ndarray, np.ndarray], float]
 OBSERVED, UPPER, LEVEL = "observed", "upper", "level"

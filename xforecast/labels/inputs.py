@@ -11,16 +11,16 @@ import numpy as np
 import xarray as xr
 from dask.base import is_dask_collection
 
-from xforecast.blocks.tiles import Tile
 from xforecast.checks import listing
 from xforecast.features.columns import as_slice
 from xforecast.features.design import Design
 from xforecast.kernels.assembly import Assembly, Piece
+from xforecast.kernels.tiles import Tile
+from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.categories import passed_with_warning, warn_of_unseen
 from xforecast.labels.clocks import Clock
-from xforecast.labels.issues import ISSUE_DIMS, issue_places
+from xforecast.labels.issued import ISSUE_DIMS, issue_places
 from xforecast.labels.source import Source, as_dataset, check_numeric, find_variable, labels_of
-from xforecast.labels.timeline import read_timeline
 
 MOST_ABSENT = 10**7  # stamps, in data that is nearly all gaps
 

@@ -37,6 +37,40 @@ def result(
     return array
 
 
+def forecast_coords(
+    source: Source, clock: Clock, origin: int, steps: tuple[int, ...]
+) -> dict[Hashable, Any]:
+    """Label one time for each step after the origin."""
+    return {
+        source.dim: time_coord(source, clock, origin + np.array(steps), source.dim),
+        "horizon": horizon_coord(steps, source.dim),
+    }
+
+
+def prediction_coords(
+    source: Source, clock: Clock, order: np.ndarray, steps: tuple[int, ...]
+) -> dict[Hashable, Any]:
+    """Label the data's own times, in the given order, by step."""
+    return {**time_coords(source, order), "horizon": horizon_coord(steps)}
+
+
+def backtest_coords(
+    source: Source, clock: Clock, origins: range, steps: tuple[int, ...]
+) -> dict[Hashable, Any]:
+    """Label forecasts by origin and step, with the target time of each."""
+    targets = np.add.outer(origins, steps)
+    ticks, places = np.unique(targets, return_inverse=True)
+    stamps, attrs = stamps_like(source, clock, ticks), {"long_name": "target time"}
+    if getattr(stamps, "tz", None) is not None:  # zoned times cannot have two dimensions
+        stamps, attrs = stamps.tz_convert(None), {"long_name": "target time (UTC)"}
+    times = stamps.to_numpy()[places].reshape(targets.shape)
+    return {
+        "origin": time_coord(source, clock, np.array(origins), "origin"),
+        "horizon": horizon_coord(steps),
+        source.dim: (("origin", "horizon"), times, attrs),
+    }
+
+
 def series_coords(source: Source) -> dict[Hashable, xr.Variable]:
     """Return the coordinates that do not vary in time."""
     return {name: v for name, v in source.coords.items() if source.dim not in v.dims}

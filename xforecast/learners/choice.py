@@ -11,10 +11,10 @@ from xforecast.checks import one_of
 from xforecast.features.design import Design
 from xforecast.learners import traits
 from xforecast.learners.engine import Engine
-from xforecast.learners.estimators import EstimatorEngine
-from xforecast.learners.lasso.engine import RankedLassoEngine
-from xforecast.learners.lasso.estimator import RankedLasso
-from xforecast.learners.linear.engine import LinearEngine
+from xforecast.learners.estimator_engine import EstimatorEngine
+from xforecast.learners.lasso.lasso_engine import RankedLassoEngine
+from xforecast.learners.lasso.ranked_lasso import RankedLasso
+from xforecast.learners.linear.linear_engine import LinearEngine
 from xforecast.learners.linear.ridge import StandardizedRidge, is_penalty
 from xforecast.learners.neural.rnn import RNN
 from xforecast.learners.presets import PRESETS

@@ -18,7 +18,7 @@ from xforecast.features.panel import Panel
 Parameters = Mapping[str, np.ndarray]
 
 
-class Members(NamedTuple):
+class Ownership(NamedTuple):
     """Who the series of a tile are. An owner is a series or a pool that shares learners."""
 
     owner: np.ndarray  # each series' owner, numbered within the tile's region
@@ -81,7 +81,7 @@ class Engine(ABC):
         """How many series to summarise at a time."""
 
     @abstractmethod
-    def summarise(self, panel: Panel, members: Members) -> Any:
+    def summarise(self, panel: Panel, ownership: Ownership) -> Any:
         """Reduce a tile to what fitting needs."""
 
     @abstractmethod

@@ -8,7 +8,8 @@ from dask.system import CPU_COUNT
 
 from xforecast.learners import traits
 from xforecast.learners.engine import Engine
-from xforecast.learners.estimators import EstimatorEngine
+from xforecast.learners.estimator_engine import EstimatorEngine
+from xforecast.threads import active_client
 
 #: The most rows for learners whose time grows with the square or the cube of their number.
 MOST_ROWS = {
@@ -85,8 +86,6 @@ def _widest(estimator: Any, n_columns: int) -> int:
 
 def _available_memory() -> int:
     import psutil
-
-    from xforecast.blocks.schedulers import active_client
 
     client = active_client()
     workers = client.scheduler_info()["workers"].values() if client else ()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from xforecast.learners.boost import BoostedRidge
-from xforecast.learners.lasso.estimator import RankedLasso
+from xforecast.learners.lasso.ranked_lasso import RankedLasso
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN

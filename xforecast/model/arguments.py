@@ -20,16 +20,16 @@ from xforecast.checks import (
     suggest,
     whole_number,
 )
-from xforecast.features.baselines import MOST_DIFFERENCES, Difference, FillForward, WindowCenter
 from xforecast.features.design import Design, Feature, Lags, Transform
+from xforecast.features.differences import MOST_DIFFERENCES, Difference, FillForward, WindowCenter
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasons import Pace
 from xforecast.features.transforms import ValueTransform
 from xforecast.features.trends import Anomaly, Detrend
-from xforecast.features.windows import Window
+from xforecast.features.windows import PastStatistic
 from xforecast.labels.categories import holds_labels, refuse_numbers_as_text
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.issues import is_issued
+from xforecast.labels.issued import is_issued
 from xforecast.labels.source import Source, check_numeric, find_variable
 
 MOST_SEASON = 100_000  # steps, unless the data is longer still
@@ -195,7 +195,7 @@ def _items(value: Any, role: str, kinds: Any) -> tuple[Any, ...]:
 
 
 def _feature(feature: Feature, source: Source, pace: Pace, categorical: list[str]) -> Feature:
-    if not isinstance(feature, Window):
+    if not isinstance(feature, PastStatistic):
         return feature.on(pace)
     name = feature.variable or source.response
     variable = find_variable(source.data, name, "the data")

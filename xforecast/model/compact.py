@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from xforecast.blocks.threads import showing_progress
 from xforecast.checks import listing, warn, whole_number
 from xforecast.evaluation.intervals import Calibration, read_quantiles
 from xforecast.evaluation.metrics import score
@@ -21,12 +20,13 @@ from xforecast.kernels.assembly import SCALE
 from xforecast.kernels.forecasting import UNSERVED, VALUES
 from xforecast.kernels.scoring import Metric
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.results import horizon_coord, result, time_coord, time_coords
+from xforecast.labels.results import forecast_coords, prediction_coords, result
 from xforecast.labels.source import Data, Source
 from xforecast.model.blending import blended, warn_of_baselines
 from xforecast.model.description import DescribesLearners
 from xforecast.model.display import as_html, as_text
 from xforecast.model.recipe import Blend
+from xforecast.threads import showing_progress
 
 MOST_STEPS = 100_000
 Quantiles = float | Iterable[float] | None
@@ -96,10 +96,7 @@ class CompactDirectForecaster(DescribesLearners):
         source, levels = inputs.source, read_quantiles(quantiles, self._calibration, made)
         self._require_times(inputs, self.max_lag, "forecast", "Pass more of the past.")
         values = self._run(inputs, range(inputs.last, inputs.last + 1), made, beyond=True)
-        coords: dict[Any, Any] = {
-            self.dim: time_coord(source, self._clock, inputs.last + np.array(made), self.dim),
-            "horizon": horizon_coord(made, self.dim),
-        }
+        coords = forecast_coords(source, self._clock, inputs.last, made)
         return self._spread(result(source, values[..., 0], (self.dim,), coords), source, levels)
 
     def predict(
@@ -278,7 +275,7 @@ class CompactDirectForecaster(DescribesLearners):
         >>> xf.load(path).horizon
         (1, 2, 3)
         """
-        from xforecast.files.saving import save
+        from xforecast.storage.saving import save
 
         save(self, path, overwrite)
 
@@ -320,7 +317,7 @@ class CompactDirectForecaster(DescribesLearners):
         targets = inputs.ticks[order]
         origins = range(targets[0] - steps[-1], inputs.last - steps[0] + 1)
         values = self._run(inputs, origins, steps, cumulative=cumulative, targets=targets)
-        coords = {**time_coords(inputs.source, order), "horizon": horizon_coord(steps)}
+        coords = prediction_coords(inputs.source, self._clock, order, steps)
         return result(inputs.source, values, ("horizon", self.dim), coords)
 
     def _run(

@@ -8,7 +8,7 @@ from html import escape
 from typing import Any
 
 from xforecast.features.design import Design
-from xforecast.features.windows import Window
+from xforecast.features.windows import PastStatistic
 
 Facts = Sequence[tuple[str, str]]
 
@@ -35,7 +35,8 @@ def design_facts(design: Design) -> list[tuple[str, str]]:
         return ", ".join(f"{name} (lags {steps_text(lags)})" for name, lags in variables.items())
 
     features = [
-        f"{f.variable}_{f.label}" if isinstance(f, Window) else repr(f) for f in design.features
+        f"{f.variable}_{f.label}" if isinstance(f, PastStatistic) else repr(f)
+        for f in design.features
     ]
     facts = {
         "Response": design.response,

@@ -10,11 +10,11 @@ import numpy as np
 
 from xforecast.blocks.run import any_lazy, map_series
 from xforecast.blocks.schedulers import compute
-from xforecast.blocks.tiles import Arrays, Tile
 from xforecast.checks import listing, warn
 from xforecast.features.design import Design
 from xforecast.kernels.assembly import GROUP, HAS_DATA, LEARNT
 from xforecast.kernels.forecasting import Forecasting
+from xforecast.kernels.tiles import Arrays, Tile
 from xforecast.labels.inputs import Inputs, steps_read_ahead
 from xforecast.labels.layout import Layout
 from xforecast.labels.source import Source

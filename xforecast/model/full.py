@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from xforecast.blocks.threads import showing_progress
 from xforecast.checks import as_tuple
 from xforecast.evaluation.intervals import Calibration, calibration_partition
 from xforecast.evaluation.origins import forecasts_from
@@ -15,6 +14,7 @@ from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Source
 from xforecast.model.compact import CompactDirectForecaster
 from xforecast.model.recipe import Refittable
+from xforecast.threads import showing_progress
 
 
 @dataclass(frozen=True, eq=False, repr=False)

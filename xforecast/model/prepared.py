@@ -13,11 +13,11 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.blocks.run import map_series
-from xforecast.blocks.tiles import Tile
 from xforecast.checks import listing
 from xforecast.features.columns import WEIGHT, Column, as_slice
 from xforecast.features.design import Design
 from xforecast.kernels.preparing import Preparing
+from xforecast.kernels.tiles import Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
 from xforecast.labels.source import Data, as_dataset
@@ -25,8 +25,8 @@ from xforecast.model.arguments import read_design
 from xforecast.model.compact import CompactDirectForecaster
 from xforecast.model.description import DescribesDesign
 from xforecast.model.display import as_html, as_text, design_facts
-from xforecast.model.fitting import read_inputs
-from xforecast.model.selection import select_inputs, select_model
+from xforecast.model.fit import read_inputs
+from xforecast.model.subsets import select_inputs, select_model
 
 
 def prepare(

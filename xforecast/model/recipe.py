@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from xforecast.blocks.run import fit_series
-from xforecast.blocks.tiles import Tile
 from xforecast.features.design import Design
 from xforecast.kernels.assembly import GROUP, RANK
 from xforecast.kernels.fitting import Training
+from xforecast.kernels.tiles import Tile
 from xforecast.labels.categories import learn_levels
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Layout
 from xforecast.learners.choice import engine_for
 from xforecast.learners.engine import Engine
-from xforecast.learners.estimators import EstimatorEngine
+from xforecast.learners.estimator_engine import EstimatorEngine
 from xforecast.learners.limits import check_options, check_size
 from xforecast.model.fitted import Fitted
 

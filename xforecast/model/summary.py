@@ -13,8 +13,8 @@ import xarray as xr
 from sklearn.base import clone
 
 from xforecast.labels.inputs import Inputs
-from xforecast.learners.lasso.engine import RankedLassoEngine
-from xforecast.learners.lasso.estimator import choices_table, scores_table
+from xforecast.learners.lasso.lasso_engine import RankedLassoEngine
+from xforecast.learners.lasso.ranked_lasso import choices_table, scores_table
 from xforecast.learners.lasso.selection import CRITERIA
 from xforecast.model.display import Facts, as_html, as_text, estimator_text
 from xforecast.model.fitted import Fitted

@@ -5,8 +5,8 @@ opens a pyplot figure. Labels come from the ``long_name`` and ``units`` attribut
 """
 
 from xforecast.plot.lasso import lasso_path
+from xforecast.plot.lines import forecast, panels, predicted
 from xforecast.plot.maps import map
 from xforecast.plot.scores import coefficients, error_by_step
-from xforecast.plot.series import forecast, panels, predicted
 
 __all__ = ["coefficients", "error_by_step", "forecast", "lasso_path", "map", "panels", "predicted"]

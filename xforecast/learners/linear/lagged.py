@@ -54,10 +54,10 @@ class LagPlan:
         count = n_times - first[:, 0] - beyond[:, 0]
         return cls(tuple(numbers), unread, width, channel, first, width - 1 - beyond, count)
 
-    def cost(self, n_times: int, n_members: int) -> float:
+    def cost(self, n_times: int, pool_size: int) -> float:
         """Estimate the nanoseconds for one series."""
         pairs = len(self.channels) ** 2 * self.width
-        return pairs * (0.12 * n_times + self.width * (0.2 + 6 / n_members))
+        return pairs * (0.12 * n_times + self.width * (0.2 + 6 / pool_size))
 
     def gap_free(self, panel: Panel) -> np.ndarray:
         """Mark the series that have every value the columns read."""
@@ -71,14 +71,14 @@ class LagPlan:
 def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
     """Measure series that are sorted by owner, with equally many for each."""
     width, n_channels = plan.width, len(plan.channels)
-    n_times, n_members = panel.stop - panel.start, len(panel.channels[TARGET]) // n_owners
-    values = np.empty((n_owners, n_members, n_channels, n_times))
+    n_times, pool_size = panel.stop - panel.start, len(panel.channels[TARGET]) // n_owners
+    values = np.empty((n_owners, pool_size, n_channels, n_times))
     centre = np.empty((n_channels, n_owners))
     for number, channel in enumerate(plan.channels):
         series = panel.channels[channel][:, panel.start : panel.stop].reshape(
-            n_owners, n_members, -1
+            n_owners, pool_size, -1
         )
-        middling = typical(typical(series[:, :: max(n_members // 9, 1)])[..., 0])
+        middling = typical(typical(series[:, :: max(pool_size // 9, 1)])[..., 0])
         np.subtract(series, middling[..., None], out=values[:, :, number])
         centre[number] = middling[:, 0]
 
@@ -112,7 +112,7 @@ def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
     products = head.reshape(size**2, -1).take(first[..., None] * size + first[:, None], axis=0)
     products += tail.reshape(size**2, -1).take(last[..., None] * size + last[:, None], axis=0)
     sums = head_sums.reshape(size, -1)[first] + tail_sums.reshape(size, -1)[last]
-    count = np.broadcast_to(plan.count * n_members, (n_owners, len(plan.count)))
+    count = np.broadcast_to(plan.count * pool_size, (n_owners, len(plan.count)))
     return Moments.from_sums(
         count,
         count.astype(float),
@@ -124,10 +124,10 @@ def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
 
 def _outer_products(end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sum over members: (channel, time, channel, time, owner) products and the plain values."""
-    n_owners, n_members, n_channels, width = end.shape
-    flat = end.reshape(n_owners, n_members, -1)
+    n_owners, pool_size, n_channels, width = end.shape
+    flat = end.reshape(n_owners, pool_size, -1)
     sums = np.ascontiguousarray(flat.sum(axis=1).T)
-    if n_members == 1:
+    if pool_size == 1:
         products = sums[:, None] * sums
     else:
         products = np.ascontiguousarray((flat.mT @ flat).transpose(1, 2, 0))

@@ -25,35 +25,35 @@ def rowwise_cost(tables: Sequence[Table], n_times: int) -> float:
     return n_times * (fixed + moving) * (2.5 + 0.04 * fixed)
 
 
-def batch_shape(tables: Sequence[Table], n_times: int, n_members: int) -> tuple[int, int, int]:
+def batch_shape(tables: Sequence[Table], n_times: int, pool_size: int) -> tuple[int, int, int]:
     """Return how many owners, members and origins to measure at a time."""
     fixed, moving = _column_counts(tables)
     per_row = fixed + moving + len(tables)
     # Too few rows, and joining their moments would cost more than measuring them.
     worth_joining = 8 * len(tables) * (fixed + moving // len(tables))
     rows = max(BATCH_VALUES // per_row, min(worth_joining, MOST_VALUES // per_row), 1)
-    members = min(max(rows // n_times, 1), n_members)
-    return max(BATCH_VALUES // (per_row * n_times * n_members), 1), members, rows
+    members = min(max(rows // n_times, 1), pool_size)
+    return max(BATCH_VALUES // (per_row * n_times * pool_size), 1), members, rows
 
 
 def rowwise_moments(panel: Panel, tables: Sequence[Table], n_owners: int) -> Moments:
     """Measure series that are sorted by owner, with equally many for each."""
-    n_members = panel.n_series // n_owners
+    pool_size = panel.n_series // n_owners
     first = panel.start + min(table.first_origin for table in tables)
     stop = max(panel.stop - min(table.last_step for table in tables), first + 1)
-    _, members, rows = batch_shape(tables, panel.stop - panel.start, n_members)
-    channels = {k: v.reshape(n_owners, n_members, -1) for k, v in panel.channels.items()}
+    _, members, rows = batch_shape(tables, panel.stop - panel.start, pool_size)
+    channels = {k: v.reshape(n_owners, pool_size, -1) for k, v in panel.channels.items()}
     static = [column for column in tables[0].predictors if column.role == "static"]
     places = [i for i, column in enumerate(tables[0].columns) if column.role != "static"]
     # Static columns never enter the rows: each member's weight and sums are all they need.
-    own = np.zeros((n_owners, len(tables), n_members, 1 + len(places))) if static else None
+    own = np.zeros((n_owners, len(tables), pool_size, 1 + len(places))) if static else None
 
     def measure(member: int, origin: int) -> Moments:
         batch = {key: values[:, member : member + members] for key, values in channels.items()}
         sums = None if own is None else own[:, :, member : member + members]
         return _measure(batch, tables, range(origin, min(origin + rows, stop)), panel.start, sums)
 
-    starts = [(m, o) for m in range(0, n_members, members) for o in range(first, stop, rows)]
+    starts = [(m, o) for m in range(0, pool_size, members) for o in range(first, stop, rows)]
     moments = reduce(Moments.join, (measure(*start) for start in starts))
     if own is None:
         return moments
@@ -76,14 +76,14 @@ def _measure(
     fixed_columns = [column for column in columns if not column.moves]
     moving_columns = [column for table in tables for column in table.columns if column.moves]
     n_fixed, n_tables = len(fixed_columns), len(tables)
-    n_owners, n_members = next(iter(channels.values())).shape[:2]
+    n_owners, pool_size = next(iter(channels.values())).shape[:2]
 
     # The extra column of ones makes the same products give sums and weights too.
     fixed = _rows(fixed_columns, channels, origins, spare=1)  # (owner, column, row)
     moving = _rows(moving_columns, channels, origins)
     moving = moving.reshape(n_owners, n_tables, -1, moving.shape[-1])  # (owner, table, column, row)
     keep = ~np.isnan(moving).any(axis=2) & ~np.isnan(fixed[:, :-1]).any(axis=1)[:, None]
-    by_member = keep.reshape(n_owners, n_tables, n_members, -1)
+    by_member = keep.reshape(n_owners, n_tables, pool_size, -1)
     for number, table in enumerate(tables):
         by_member[:, number, :, : max(start + table.first_origin - origins.start, 0)] = False
     weights = [table.read_weights(channels, origins) for table in tables]
@@ -100,7 +100,7 @@ def _measure(
     order = np.argsort(np.argsort([column.moves for column in columns], kind="stable"))
     if own is not None:
         own += _member_sums(
-            fixed, moving, keep if root is None else root**2, centre, order, n_members
+            fixed, moving, keep if root is None else root**2, centre, order, pool_size
         )
 
     if root is not None:
@@ -123,8 +123,8 @@ def _measure(
 
 
 def _rows(columns: Sequence[Column], channels: dict, origins: range, spare: int = 0) -> np.ndarray:
-    n_owners, n_members = next(iter(channels.values())).shape[:2]
-    block = np.empty((n_owners, len(columns) + spare, n_members, len(origins)))
+    n_owners, pool_size = next(iter(channels.values())).shape[:2]
+    block = np.empty((n_owners, len(columns) + spare, pool_size, len(origins)))
     stack(columns, channels, origins, out=block.swapaxes(0, 1))
     return block.reshape(n_owners, len(columns) + spare, -1)
 
@@ -206,11 +206,11 @@ def _member_sums(
     weights: np.ndarray,
     centre: np.ndarray,
     order: np.ndarray,
-    n_members: int,
+    pool_size: int,
 ) -> np.ndarray:
     """Return (owner, table, member, 1 + column): each member's weight, then its weighted sums."""
     fixed, moving, weights = (
-        block.reshape(*block.shape[:-1], n_members, -1)
+        block.reshape(*block.shape[:-1], pool_size, -1)
         for block in (fixed, moving, weights.astype(float))
     )
     of_fixed = (weights.swapaxes(1, 2) @ fixed.transpose(0, 2, 3, 1)).swapaxes(1, 2)

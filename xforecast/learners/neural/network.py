@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from xforecast.blocks.threads import serial
-from xforecast.learners.neural.inputs import Inputs
+from xforecast.learners.neural.arrangement import Arrangement
+from xforecast.threads import serial
 
 CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 STEP_WIDTH = 32  # of the layer that joins the state to one target time's predictors
@@ -23,7 +23,7 @@ class Network(nn.Module):
     It starts with no weights, because PyTorch would draw them from its global generator.
     """
 
-    def __init__(self, inputs: Inputs, cell: str, hidden_size: int, n_layers: int) -> None:
+    def __init__(self, inputs: Arrangement, cell: str, hidden_size: int, n_layers: int) -> None:
         super().__init__()
         (n_steps, n_ahead), n_context = inputs.ahead.shape, len(inputs.context) + 1
         n_read, n_state = inputs.sequence.shape[1] + n_context, hidden_size + n_context
@@ -70,7 +70,7 @@ class Network(nn.Module):
         return {name: weight.cpu().numpy().copy() for name, weight in self.state_dict().items()}
 
 
-def predict(network: Network, inputs: Inputs, rows: np.ndarray) -> np.ndarray:
+def predict(network: Network, inputs: Arrangement, rows: np.ndarray) -> np.ndarray:
     """Predict in float64, so that a row's forecast does not depend on the rows beside it."""
     network, outputs = network.double(), []
     with one_thread(), torch.no_grad():

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from xforecast.checks import one_of, whole_number
 from xforecast.features.columns import Column
-from xforecast.learners.neural.inputs import Inputs, plain_columns
-from xforecast.learners.rows import LazyTable
+from xforecast.learners.neural.arrangement import Arrangement, plain_columns
+from xforecast.learners.training_rows import LazyTable
 
 SCALING_VALUES = 2**21  # scales are learnt from a sample of rows with about this many values
 
@@ -144,7 +144,7 @@ class RNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         rng = np.random.default_rng(self.random_state)
         some = rng.choice(n_rows, min(n_rows, SCALING_VALUES // len(columns) + 1), replace=False)
-        inputs = Inputs.learn(training.rows[some], training.targets[some], columns, self.patch)
+        inputs = Arrangement.learn(training.rows[some], training.targets[some], columns, self.patch)
         trained = train(self, inputs, training, validation, rng)
         # Plain containers of arrays, so that saving needs neither pickle nor PyTorch.
         self.inputs_, self.weights_ = inputs._asdict(), trained.weights
@@ -159,7 +159,7 @@ class RNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
         from xforecast.learners.neural.network import Network, predict
 
         table = validate_data(self, np.asarray(X), reset=False, dtype=np.float64)
-        inputs = Inputs(**self.inputs_)
+        inputs = Arrangement(**self.inputs_)
         network = Network(inputs, self.cell, self.hidden_size, self.n_layers).load(self.weights_)
         predicted = predict(network, inputs, table)
         return predicted[:, 0] if self.flat_ else predicted

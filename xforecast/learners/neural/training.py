@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import torch
 
-from xforecast.blocks.threads import progress_bar
-from xforecast.learners.neural.inputs import Inputs
+from xforecast.learners.neural.arrangement import Arrangement
 from xforecast.learners.neural.network import Network, one_thread
+from xforecast.threads import progress_bar
 
 if TYPE_CHECKING:
     from xforecast.learners.neural.rnn import RNN
@@ -31,7 +31,7 @@ class Examples(NamedTuple):
     weights: np.ndarray
 
     def batches(
-        self, chosen: np.ndarray, size: int, inputs: Inputs, device: torch.device
+        self, chosen: np.ndarray, size: int, inputs: Arrangement, device: torch.device
     ) -> Iterator[tuple[torch.Tensor, ...]]:
         """Yield the network's inputs, then the targets and weights, for the chosen rows."""
         built = size * max(BUILT_VALUES // (size * (self.rows.shape[1] + len(inputs.ahead))), 1)
@@ -54,7 +54,7 @@ class Trained(NamedTuple):
 
 def train(
     settings: RNN,
-    inputs: Inputs,
+    inputs: Arrangement,
     training: Examples,
     validation: Examples | None,
     rng: np.random.Generator,

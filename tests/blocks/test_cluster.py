@@ -1,0 +1,99 @@
+"""The same calls on worker processes, over loopback."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import xarray as xr
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
+
+import xforecast as xf
+from samples import panel
+from xforecast import threads
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        cluster.get_client() as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("learner", ["linear", "tree"])
+@pytest.mark.parametrize("sharing", [{}, {"pool": ...}, {"groupby": "state"}])
+def test_results_equal_those_without_a_cluster(client, learner, sharing):
+    data = panel()
+    lazy, arguments = data.chunk(time=30, store=2), {"horizon": 2, "learner": learner, **sharing}
+    predicted = lazy.direct.fit("y", **arguments).predict(lazy).compute()
+    xr.testing.assert_allclose(
+        predicted, data.direct.fit("y", **arguments).predict(data), rtol=1e-10
+    )
+
+
+@pytest.mark.parametrize("pool", [None, ...])
+def test_neither_data_nor_parameters_travel_in_bulk(client, monkeypatch, pool):
+    values = da.random.default_rng(0).normal(size=(400, 8_000), chunks=(-1, 2_000))
+    data, received = xr.DataArray(values, dims=("time", "cell")), []
+    gather = distributed.Client.gather
+
+    def measuring(self, *args, **kwargs):
+        results = gather(self, *args, **kwargs)
+        received.append(len(distributed.protocol.pickle.dumps(results)))
+        return results
+
+    monkeypatch.setattr(distributed.Client, "gather", measuring)
+    # Under this setting a graph of over 1 MB warns, which the suite treats as an error.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1MB"}):
+        model = data.direct.fit(horizon=4, response_lags=10, pool=pool)
+        forecast = model.forecast(data).compute()
+    assert forecast.notnull().all()
+    assert 0 < sum(received) < data.nbytes / 5
+
+
+def test_progress_shows(client, monkeypatch, capsys):
+    monkeypatch.setattr(threads, "QUIET_SECONDS", 0)
+    panel().chunk(store=1).direct.fit("y")
+    assert "Fitting" in capsys.readouterr().err
+
+
+def test_a_failing_learner_names_its_series_and_step(client):
+    data = panel()
+    data["y"].loc[{"store": "c", "item": 20, "time": slice(5, None)}] = np.nan
+    learner = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1]})
+    with pytest.raises(xf.LearnerError, match="step 1 of item=20, store='c'"):
+        data.chunk(store=1).direct.fit("y", learner=learner)
+
+
+def test_the_fit_survives_losing_a_worker(client, tmp_path):
+    data = panel()
+
+    def held_up(block):
+        (tmp_path / "started").touch()
+        for _ in range(600):
+            if (tmp_path / "released").exists():
+                break
+            time.sleep(0.1)
+        return block
+
+    lazy = data.y.chunk(store=1, item=1)
+    lazy = lazy.copy(data=lazy.data.map_blocks(held_up, meta=np.empty((0, 0, 0))))
+    with ThreadPoolExecutor(1) as background:
+        fitting = background.submit(lazy.direct.fit, horizon=2, pool="store")
+        while not (tmp_path / "started").exists() and not fitting.done():
+            time.sleep(0.05)
+        busy = next(worker for worker, tasks in client.processing().items() if tasks)
+        client.restart_workers([busy], timeout=60)
+        (tmp_path / "released").touch()
+        model = fitting.result()
+    xr.testing.assert_allclose(
+        model.coefficients, data.y.direct.fit(horizon=2, pool="store").coefficients
+    )

@@ -1,0 +1,119 @@
+"""Cross-products give scikit-learn's answer, also where arithmetic is hard."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import xforecast as xf
+from samples import panel, series
+from xforecast.learners.linear import linear_engine as engine
+from xforecast.learners.linear import rowwise
+from xforecast.learners.linear.solve import PENALTIES
+
+ARGUMENTS = {"horizon": [1, 4], "response_lags": 5, "predictors": {"seen": 2}}
+
+
+def rows(data, model, step, **labels):
+    table = data.direct.prepare(model).table(step).sel(labels)
+    values = np.stack([column.values.ravel() for column in table.values()], axis=1)
+    values = values[~np.isnan(values).any(axis=1)]
+    return values[:, :-1], values[:, -1]
+
+
+@pytest.fixture(params=["lagged products", "rows", "small batches of rows"])
+def route(request, monkeypatch):
+    by_products = request.param == "lagged products"
+    monkeypatch.setattr(engine, "rowwise_cost", lambda *_: np.inf if by_products else 0)
+    if request.param.startswith("small"):
+        monkeypatch.setattr(rowwise, "batch_shape", lambda *_: (1, 2, 37))
+        monkeypatch.setattr(engine, "PASS_VALUES", 1)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.02])
+@pytest.mark.parametrize("pool", [None, ...])
+@pytest.mark.parametrize("learner", ["linear", Ridge(3.0), LinearRegression()], ids=str)
+def test_coefficients_equal_scikit_learns(route, learner, pool, gaps):
+    data, labels = panel(n_times=150, gaps=gaps), {} if pool else {"store": "a", "item": 20}
+    model = data.direct.fit("y", learner=learner, pool=pool, leading={"price": [0, 2]}, **ARGUMENTS)
+    for step in model.horizon:
+        X, y = rows(data, model, step, **labels)
+        ours = model.learner(step, **labels)
+        if learner == "linear":
+            theirs = make_pipeline(StandardScaler(), Ridge(ours.alpha_)).fit(X, y)
+            np.testing.assert_allclose(ours.coef_, theirs[1].coef_ / theirs[0].scale_, atol=1e-10)
+        else:
+            theirs = clone(learner).fit(X, y)
+            np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
+        np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_penalty_minimises_generalised_cross_validation(seed):
+    data = panel(seed, n_times=90).isel(store=0, item=0)
+    model = data.direct.fit("y", horizon=6, response_lags=12)
+    for step, slack in ((1, 1e-9), (6, 0.01)):
+        X, y = rows(data, model, step)
+        Z = StandardScaler().fit_transform(X)
+
+        def score(alpha, Z=Z, y=y):
+            hat = Z @ np.linalg.solve(Z.T @ Z + alpha * np.eye(12), Z.T) + 1 / len(y)
+            return np.sum((y - hat @ y) ** 2) / (len(y) - np.trace(hat)) ** 2
+
+        best = min(map(score, PENALTIES * len(y)))
+        assert score(model.learner(step).alpha_) <= best * (1 + slack)
+
+
+def test_a_step_does_not_depend_on_the_others_asked_for(route):
+    data = panel(n_times=120)
+    alone, among = (data.direct.fit("y", horizon=h, response_lags=8) for h in ([5], 9))
+    xr.testing.assert_allclose(alone.coefficients, among.coefficients.sel(horizon=[5]), atol=1e-11)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.02])
+@pytest.mark.parametrize("pool", [None, ...])
+@pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 1e-8), (0, 1e12)])
+@pytest.mark.parametrize("learner", ["linear", LinearRegression()], ids=str)
+def test_units_and_offsets_do_not_matter(route, learner, offset, unit, pool, gaps):
+    data = panel(n_times=120, gaps=gaps)
+    moved = data.assign(y=data.y * unit + offset)
+    plain, changed = (
+        d.direct.fit("y", learner=learner, pool=pool, **ARGUMENTS).predict(d) for d in (data, moved)
+    )
+    np.testing.assert_allclose((changed - offset) / unit, plain, atol=1e-5 if offset else 1e-9)
+
+
+@pytest.mark.parametrize("pool", [None, ...])
+def test_collinear_and_constant_columns_get_the_smallest_solution(route, pool):
+    data = panel(n_times=100)
+    data = data.assign(twice=2 * data.seen + 1, flat=0.1 + 0 * data.seen)
+    predictors, labels = ["seen", "twice", "flat"], {} if pool else {"store": "d", "item": 10}
+    model = data.direct.fit("y", predictors=predictors, learner=LinearRegression(), pool=pool)
+    X, y = rows(data, model, 1, **labels)
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
+    np.testing.assert_allclose(model.learner(1, **labels).coef_, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("time", [0, -1, -3])
+def test_a_huge_value_outside_a_steps_rows_leaves_it_exact(route, time):
+    data = panel(n_times=100).isel(store=0, item=0)
+    spiked = data.copy(deep=True)
+    spiked["seen"][time] = 1e12
+    plain, other = (d.direct.fit("y", learner=Ridge(), **ARGUMENTS) for d in (data, spiked))
+    np.testing.assert_allclose(other.learner(4).coef_, plain.learner(4).coef_, atol=1e-10)
+
+
+def test_more_columns_than_rows_does_not_interpolate():
+    noise = series(np.random.default_rng(0).normal(size=40))
+    errors = noise.direct.fit(response_lags=30).loss(noise)
+    assert errors.item() > 1e-3
+
+
+def test_the_estimator_alone_agrees_with_the_batch():
+    data = panel(n_times=90).isel(store=0, item=0)
+    model = data.direct.fit("y", response_lags=6)
+    alone = xf.StandardizedRidge().fit(*rows(data, model, 1))
+    np.testing.assert_allclose(alone.coef_, model.learner(1).coef_, atol=1e-12)

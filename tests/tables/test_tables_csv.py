@@ -1,0 +1,137 @@
+import gzip
+import io
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from xforecast.tables.delimited import read_csv
+
+CLEAN = """date,store,sales,visits,deal
+2024-01-30,007,1.5,10,None
+2024-01-31,007,,11,half
+2024-01-30,NA,3.25,12,
+2024-01-31,NA,4.5,13,half
+"""
+EXPECTED = xr.Dataset(
+    {
+        "sales": (("date", "store"), [[1.5, 3.25], [np.nan, 4.5]]),
+        "visits": (("date", "store"), [[10, 12], [11, 13]]),
+        "deal": (("date", "store"), np.array([["None", np.nan], ["half", "half"]], object)),
+    },
+    {"date": np.array(["2024-01-30", "2024-01-31"], "M8[ns]"), "store": ["007", "NA"]},
+)
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "padding": CLEAN.replace(",", " , "),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "titles": "Sales by store, date and deal\n\nMade in 2024,,,,\n" + CLEAN,
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,,\n  \n"),
+    "empty column": CLEAN.replace("\n", ",\n"),
+    "letter case": CLEAN.replace("date,store", "DATE,Store"),
+    "missing marker": CLEAN.replace(",,11", ",n/a,11"),
+    "day-first": CLEAN.replace("2024-01-30", "30/1/2024").replace("2024-01-31", "31/1/2024"),
+}
+
+
+def read(text, **options):
+    return read_csv(io.StringIO(text), **{"time": "date", "series": "store"} | options)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_files_as_people_save_them(name, tmp_path):
+    path = tmp_path / "sales.csv"
+    path.write_bytes(VARIANTS[name].encode())
+    result = read_csv(path, time="date", series=["store"])
+    xr.testing.assert_identical(result, EXPECTED)
+    assert result.visits.dtype == np.int64 and result.deal.dtype == object
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Title\n" + CLEAN + "\n2024-01-30,007,9,9,\n", r"(?s)duplicated.*\n3 .*\n8 "),
+        (CLEAN + "Total,all,9,46,\n", r"(?s)not readable dates.*6 +Total"),
+        (CLEAN.replace("3.25", '"3,250"'), r"(?s)'sales'.*4 +3,250.*thousands="),
+        (CLEAN.replace("3.25", "3,250"), "do not match the header"),
+        (CLEAN.replace("1.5,10", "1,500,10"), "do not match the header"),
+        (CLEAN.replace("3.25", "closed"), r"(?s)closed.*na_values="),
+        (CLEAN.replace("NA,4", "na,4"), "letter case"),
+        (CLEAN.replace("visits", "sales"), r"repeats \['sales'\]"),
+        (CLEAN.replace("store", "shop"), r"(?s)No line is a header.*shop"),
+        ("date;store;y\n1;a;1.250\n2;a;980\n", r"1\.250.*decimals or thousands"),
+        ("", "No line is a header"),
+        (CLEAN.splitlines()[0], "no rows"),
+    ],
+)
+def test_unclear_files_name_the_cause(text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CLEAN.replace(",,11", ",-999,11"), {"na_values": [-999]}),
+        (CLEAN.replace(",,11", ",closed,11"), {"na_values": {"sales": "closed"}}),
+        (CLEAN.replace(",", ":"), {"delimiter": ":"}),
+        (CLEAN.split("\n", 1)[1], {"names": ["date", "store", "sales", "visits", "deal"]}),
+        ("Title\n\n" + CLEAN, {"skiprows": 1}),
+        (CLEAN + "Total,all,9,46,\n", {"nrows": 4}),
+        (CLEAN, {"parse_dates": ["date"], "dtype": {"sales": "float32", "store": str}}),
+    ],
+)
+def test_pandas_options(text, options):
+    xr.testing.assert_identical(read(text, **options), EXPECTED)
+
+
+def test_parse_dates_does_not_bypass_the_check_of_order():
+    with pytest.raises(ValueError, match="day-first or month-first"):
+        read("date,store,y\n01/02/2024,a,1\n", parse_dates=["date"])
+
+
+@pytest.mark.parametrize(
+    ("written", "labels"),
+    [
+        ("10 9", [9, 10]),
+        ("-1.5 2", [-1.5, 2]),
+        ("07 7", ["07", "7"]),
+        ("1.1 1.10", ["1.1", "1.10"]),
+    ],
+)
+def test_labels_become_numbers_only_without_loss(written, labels):
+    result = read("date,store,y\n" + "".join(f"5,{label},1\n" for label in written.split()))
+    assert result.store.values.tolist() == labels
+    assert result.date.dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        (["1,250.00", "\u22122,000"], {}),
+        (["1.250,00", "-2.000"], {}),
+        (["1 250", "-2\u00a0000"], {}),
+        (["1.250", "-2.000"], {"thousands": "."}),
+        (["1,250", "-2,000"], {"thousands": ","}),
+    ],
+)
+def test_thousands(cells, options):
+    result = read("date;store;y\n1;a;{}\n2;a;{}\n".format(*cells), **options)
+    assert result.y.values.ravel().tolist() == [1250, -2000]
+
+
+def test_stray_text_far_down_a_numeric_column_is_found():
+    text = "date,store,y\n" + "".join(f"{step},a,{step}\n" for step in range(2000))
+    with pytest.raises(ValueError, match=r"2002 +oops"):
+        read(text + "2000,a,oops\n")
+
+
+def test_compressed_file_in_another_encoding(tmp_path):
+    path = tmp_path / "sales.csv.gz"
+    path.write_bytes(gzip.compress(CLEAN.replace("NA", "Köln").encode("cp1252")))
+    with pytest.raises(ValueError, match="encoding="):
+        read_csv(path, "date", "store")
+    assert read_csv(path, "date", "store", encoding="cp1252").store[1] == "Köln"

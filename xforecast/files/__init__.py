@@ -1,1 +1,0 @@
-"""Reading tables, and saving and loading models."""

@@ -1,0 +1,201 @@
+"""``fit``: from data and arguments to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import xarray as xr
+
+from xforecast.checks import brief, flag, names_in, whole_number
+from xforecast.features.design import Design
+from xforecast.labels.clock_finding import find_clock
+from xforecast.labels.inputs import Inputs
+from xforecast.labels.layout import read_pool
+from xforecast.labels.results import stamps_like
+from xforecast.labels.source import (
+    Data,
+    Source,
+    as_dataset,
+    find_labels,
+    find_variable,
+    require_labels,
+)
+from xforecast.learners.choice import resolve_learner
+from xforecast.model.arguments import Steps, Variables, read_design
+from xforecast.model.full import DirectForecaster
+from xforecast.model.recipe import Recipe
+from xforecast.threads import showing_progress
+
+
+def fit(
+    data: Data,
+    response: str | None = None,
+    *,
+    horizon: Steps = 1,
+    response_lags: Steps | str = "auto",
+    predictors: Variables = None,
+    leading: Variables = None,
+    learner: Any = "linear",
+    pool: Any = None,
+    groupby: str | Iterable[str] | None = None,
+    dim: str | None = None,
+    freq: Any = None,
+    season: int | None = None,
+    categorical: str | Iterable[str] | None = None,
+    weights: str | None = None,
+    features: Any = None,
+    transform: Any = None,
+    strategy: str | None = None,
+    validation: Data | float | None = None,
+    sample: int | None = None,
+    compute: bool = True,
+    progress: bool = True,
+) -> DirectForecaster:
+    """Fit one learner for each step of the horizon.
+
+    Parameters
+    ----------
+    response : str
+        The variable to forecast. Left out on a DataArray.
+    horizon : int or list of int, default 1
+        ``n`` means steps 1 to n.
+    response_lags : int, list of int or "auto"
+        ``n`` means 1 to n, and lag 1 is the last observed value. ``"auto"`` covers one season
+        plus a step, and at most a third of the data.
+    predictors : list of str, or dict of str to lags
+        Variables seen only up to the origin. A list means lag 1. One with no time dimension,
+        such as a series coordinate, is static.
+    leading : list of str, or dict of str to lags
+        Variables known ahead. Lags count back from the target time; ``n`` means 0 to n and a
+        list means lag 0. One with ``origin`` and ``horizon`` dimensions is itself a forecast,
+        and each row reads the latest issue made by its origin.
+    learner : str or scikit-learn regressor, default "linear"
+        ``"linear"``, ``"ranked_lasso"``, ``"tree"``, ``"bag"``, ``"boost"``, ``"gam"``,
+        ``"gp"``, ``"kernel"``, ``"svm"``, ``"mlp"``, ``"rnn"``, or any regressor or pipeline.
+        It is copied, and a ``random_state`` of None becomes 0.
+    pool : str, list of str or ``...``, optional
+        Dimensions whose series share learners; ``...`` for all. By default none do.
+    groupby : str or list of str, optional
+        Coordinates or dimensions: series with equal labels share learners. With ``pool`` too,
+        dimensions that neither of them covers keep separate learners.
+    dim : str, optional
+        The time dimension. Default: the one that holds dates, else ``"time"``.
+    freq : str, offset, timedelta or number, optional
+        The clock, where the stamps do not show it: many gaps, or holidays.
+    season : int, optional
+        The season's length in steps. Default: the clock's, and 1 for integer time.
+    categorical : list of str, optional
+        Numeric predictors that are labels. Text, booleans and categoricals always are.
+    weights : str, optional
+        A variable that weighs each row, read at the target time. Zero or NaN leaves it out.
+    features : list, optional
+        Of `Rolling`, `Expanding`, `EWM`, `Calendar` and `Fourier`.
+    transform : list, optional
+        Of `Log`, `BoxCox`, `Standardize`, `Anomaly`, `Detrend`, `Difference`, `WindowCenter`
+        and `FillForward`. They apply in order, and are undone in every result.
+    strategy : {"direct", "multioutput"}, optional
+        One learner for each step (the default, except for networks), or one for all steps.
+    validation : Dataset, DataArray or float, optional
+        Later data, or a trailing share of this data, that decides when to stop training.
+    sample : int, optional
+        Train each learner on a seeded sample of at most about this many rows.
+    compute : bool, default True
+        With False the learners stay lazy, and are fitted block by block with each result.
+    progress : bool, default True
+        Whether a fit that takes over two seconds shows a bar.
+
+    Returns
+    -------
+    DirectForecaster
+
+    Examples
+    --------
+    >>> import xforecast as xf
+    >>> jobs = xf.datasets.us_employment()
+    >>> model = jobs.direct.fit("jobs", horizon=6, response_lags=3, groupby="group")
+    >>> model.forecast(jobs).sizes
+    Frozen({'time': 6, 'sector': 15})
+    """
+    estimator = resolve_learner(learner)
+    if strategy is None:
+        strategy = "multioutput" if getattr(estimator, "draws_batches", False) else "direct"
+    inputs = read_inputs(data, response, dim, freq)
+    design = read_design(
+        inputs,
+        horizon,
+        response_lags,
+        predictors,
+        leading,
+        categorical,
+        weights,
+        features,
+        transform,
+        season,
+        strategy,
+    )
+    sample = None if sample is None else whole_number(sample, "sample")
+    inputs, held_out = _with_validation(inputs, validation, design)
+    sharing = read_pool(pool), names_in(groupby, "groupby")
+    recipe = Recipe(design, estimator, *sharing, held_out, sample)
+    with showing_progress("Fitting" if flag(progress, "progress") else None):
+        return DirectForecaster.trained(recipe, inputs, lazy=not flag(compute, "compute"))
+
+
+def read_inputs(data: Data, response: str | None, dim: str | None, freq: Any) -> Inputs:
+    """Find the response and the clock of data that has no model yet."""
+    if isinstance(data, xr.DataArray) and not (response is None or isinstance(response, str)):
+        raise TypeError(f"Pass the horizon by name: horizon={brief(response)}.")
+    source = Source.of(data, response, dim)
+    inputs = Inputs(source, find_clock(source.index, freq))
+    inputs.check_frequency()
+    return inputs
+
+
+def _with_validation(inputs: Inputs, validation: Any, design: Design) -> tuple[Inputs, float]:
+    """Return the training and validation data as one, and the share of it that validates."""
+    if validation is None:
+        return inputs, 0.0
+    if not isinstance(validation, Data):
+        if not isinstance(validation, Real) or not 0 < float(validation) < 1:
+            raise ValueError(
+                f"validation is later data, or a share between 0 and 1, not {brief(validation)}."
+            )
+        return inputs, float(validation)
+    source, clock = inputs.source, inputs.clock
+    validation = as_dataset(validation, source.response, "validation")
+    for name in filter(
+        None, (source.response, *design.observed, *design.known_ahead, design.weights)
+    ):
+        if source.dim in source.data.variables[name].dims:
+            find_variable(validation, name, "validation")
+    later = Inputs(Source.of(validation, source.response, source.dim), clock)
+    later.check_frequency()
+    if later.first <= inputs.last:
+        raise ValueError(
+            f"validation must start after training ends at {clock.stamp(inputs.last)}, but starts "
+            f"at {clock.stamp(later.first)}. Its first rows read their lags from the training data."
+        )
+    _require_trained_series(source, later.source)
+    stamps = stamps_like(source, clock, later.ticks)
+    parts = [source.data, later.source.data.assign_coords({source.dim: stamps})]
+    timed = [{n for n, v in part.variables.items() if source.dim in v.dims} for part in parts]
+    parts = [part.drop_vars(timed[0] ^ timed[1], errors="ignore") for part in parts]
+    both = xr.concat(parts, source.dim, "minimal", "minimal", "override", join="outer")
+    joined = Inputs(replace(source, data=both), clock)
+    return joined, (later.last - inputs.last) / (later.last - inputs.first + 1)
+
+
+def _require_trained_series(source: Source, later: Source) -> None:
+    if set(later.dims) != set(source.dims):
+        raise ValueError(
+            f"validation has the series dimensions {later.dims}, but the data has {source.dims}. "
+            "Select the same way from both."
+        )
+    source.require_same_selection(later.data, "validation")
+    for dim in source.dims:
+        sizes = later.data.sizes[dim], source.data.sizes[dim]
+        places = find_labels(dim, later.labels(dim), source.labels(dim), sizes, "the data")
+        require_labels(dim, later.labels(dim), places, "are only in validation. Leave them out.")

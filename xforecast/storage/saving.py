@@ -1,0 +1,94 @@
+"""Writing a model as one file, which appears whole and loadable or not at all."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import uuid
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import ZipFile, ZipInfo
+
+import xforecast
+from xforecast.model.compact import CompactDirectForecaster
+from xforecast.storage.loading import ModelFileError, read_model
+from xforecast.storage.manifest import FORMAT, MANIFEST, VERSION, Writer
+from xforecast.storage.probes import make_probes
+from xforecast.storage.skops_archives import dump_estimator, types_to_trust
+
+
+def save(model: CompactDirectForecaster, path: str | os.PathLike[str], overwrite: bool) -> None:
+    """Write a draft beside ``path``, read it back, and only then give it its name."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"{os.fspath(path)!r} is a directory. Name a file in it.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"There is no directory {str(target.parent)!r}. Create it first.")
+    exists = FileExistsError(f"{os.fspath(path)!r} exists. Pass overwrite=True to replace it.")
+    if target.exists() and not overwrite:
+        raise exists
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("x+b") as file:
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            _write(model.compact(), file)
+            file.flush()
+            os.fsync(file.fileno())
+        if not overwrite:
+            try:
+                return os.link(draft, target)  # unlike a rename, it fails if another save won
+            except OSError:  # or the file system has no links
+                if target.exists():
+                    raise exists from None
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write(model: CompactDirectForecaster, file: BinaryIO) -> None:
+    fits = model._blend.members
+    probes = tuple(tuple(make_probes(fit)) for fit in fits)
+    # Reading back every estimator would triple the time, and the rest are of the same make.
+    samples = {id(fit.engine.estimator) for fit in fits}
+    for fit, recorded in zip(fits, probes, strict=True):
+        samples |= {id(fit.parameters["learner"].flat[place]) for place, _, _ in recorded}
+    trusted: set[str] = set()
+
+    def dump(estimator: Any) -> bytes:
+        try:
+            content = dump_estimator(estimator)
+            trusted.update(types_to_trust(content) if id(estimator) in samples else ())
+        except Exception as error:
+            raise _unsavable(error) from error
+        return content
+
+    with ZipFile(file, "w") as archive:
+        writer = Writer(archive, dump)
+        contents = {"model": writer.encode(model), "probes": writer.encode(probes)}
+        header = {"format": FORMAT, "version": VERSION, "libraries": _libraries(trusted)}
+        archive.writestr(ZipInfo(MANIFEST), json.dumps(header | contents, allow_nan=False))
+    try:
+        skipped = {name for name, item in writer.estimators.items() if id(item) not in samples}
+        read_model(file, "the file", sorted(trusted), skipped.__contains__)
+    except ModelFileError as error:
+        raise _unsavable(error.__cause__ or error) from error
+
+
+def _unsavable(cause: BaseException) -> TypeError:
+    return TypeError(
+        f"This model would not load again, so it was not saved ({cause}). If its learner holds a "
+        "lambda, or a function or class defined inside a function, define that at the top level "
+        "of a module, or use a NumPy function such as np.log1p, and fit again."
+    )
+
+
+def _libraries(trusted: set[str]) -> dict[str, str]:
+    """Give the versions that a reader may need to install."""
+    versions = {name: version(name) for name in ("numpy", "scipy", "scikit-learn", "skops")}
+    for package in sorted({name.partition(".")[0] for name in trusted} - {"sklearn"}):
+        if number := getattr(sys.modules.get(package), "__version__", None):
+            versions[package] = str(number)
+    return {"xforecast": xforecast.__version__, **versions}

@@ -1,0 +1,1 @@
+"""From pandas tables and delimited files to Datasets."""

@@ -1,0 +1,194 @@
+"""Read a CSV file, as people save it, into a Dataset."""
+
+import csv
+import inspect
+import io
+import os
+import re
+import warnings
+from collections.abc import Callable, Hashable
+from typing import IO, Any
+
+import pandas as pd
+import xarray as xr
+
+from xforecast.tables.cells import NO_NUMBER, decimal_mark, tidy
+from xforecast.tables.frames import from_frame
+from xforecast.tables.lookup import (
+    Names,
+    as_list,
+    find_column,
+    fold,
+    whole_as_integers,
+)
+
+_SAMPLE_ROWS = 1000
+
+ReadRows = Callable[..., pd.DataFrame]
+
+
+def read_csv(
+    path: str | os.PathLike[str] | IO[str] | IO[bytes],
+    time: Names = None,
+    series: Names = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Read a long or wide CSV file into a Dataset.
+
+    The header is the first line that holds the key columns, in any letter case, separated by
+    commas, semicolons, tabs or bars. Titles above it, empty rows and padding are skipped.
+    Labels such as ``007`` and ``NA`` stay as written. Errors show rows by their line in the file.
+
+    Parameters
+    ----------
+    path : str, path or open file
+        Anything that :func:`pandas.read_csv` opens.
+    time : str or list of str
+        The column or columns of stamps. Left out only with ``stack="time"``.
+    series : str or list of str, optional
+        The columns that tell series apart.
+    **options
+        Options of :func:`from_frame`, such as ``stack``, ``dayfirst`` and ``tz``, and of
+        :func:`pandas.read_csv`, such as ``encoding``, ``usecols`` and ``thousands``. A column
+        named in ``dtype`` is taken as pandas reads it.
+
+    Returns
+    -------
+    xarray.Dataset
+        As from :func:`from_frame`.
+
+    Examples
+    --------
+    >>> import io
+    >>> file = io.StringIO('''Sales report
+    ... Date;Store;sales
+    ... 30.01.2024;007;1,5
+    ... 31.01.2024;007;2,5''')
+    >>> read_csv(file, time="date", series="store").sales.sel(store="007").values
+    array([1.5, 2.5])
+    """
+    for name in options.keys() & {"chunksize", "iterator", "index_col"}:
+        raise ValueError(
+            f"read_csv reads one whole table keyed by time= and series=: drop {name}=."
+        )
+    own = inspect.signature(from_frame).parameters
+    layout = {name: options.pop(name) for name in list(options) if name in own}
+    if "delimiter" in options:
+        options["sep"] = options.pop("delimiter")
+    keys = [*as_list(time), *as_list(series)]
+    # pandas would guess the order of day and month.
+    if dates := options.pop("parse_dates", None):
+        options["parse_dates"] = [name for name in as_list(dates) if name not in [*keys, True]]
+    read = _reader(path)
+    if not options.keys() & {"header", "names", "skiprows"}:
+        options = _find_layout(read, keys, options) | options
+    table = _read_table(read, as_list(time), as_list(series), options)
+    return from_frame(table, time, series, **layout)
+
+
+def _reader(path: Any) -> ReadRows:
+    """Return a function that reads the file from its start each time."""
+    content = path.read() if hasattr(path, "read") else None
+
+    def read(**options: Any) -> pd.DataFrame:
+        source = path
+        if content is not None:
+            source = io.StringIO(content) if isinstance(content, str) else io.BytesIO(content)
+        try:
+            with warnings.catch_warnings():
+                # pandas only warns when it cuts rows that are longer than the header.
+                warnings.filterwarnings("error", "Length of header", pd.errors.ParserWarning)
+                return pd.read_csv(source, index_col=False, **options)
+        except UnicodeDecodeError as error:
+            raise ValueError(
+                f"The file is not {error.encoding} text. Give encoding=, such as 'cp1252' or "
+                "'utf-16', or save it as UTF-8."
+            ) from error
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            raise ValueError(
+                f"The rows do not match the header: {str(error).strip()}\n"
+                "Quote values that hold the separator, or give sep= and skiprows=."
+            ) from error
+
+    return read
+
+
+def _find_layout(read: ReadRows, keys: list[Hashable], options: dict[str, Any]) -> dict[str, Any]:
+    """Find the separator, the header line and the decimal mark."""
+    opening = {"encoding", "encoding_errors", "compression", "storage_options"} & options.keys()
+    lines = read(
+        **{name: options[name] for name in opening},
+        sep="\x1f",
+        names=["line"],
+        nrows=_SAMPLE_ROWS,
+        dtype=str,
+        na_filter=False,
+        skip_blank_lines=False,
+        quoting=csv.QUOTE_NONE,
+    )["line"].tolist()
+    separators = [options["sep"]] if options.get("sep") else list(",;\t|")
+    wanted = {fold(key) for key in keys}
+    for number, line in enumerate(lines[:100]):
+        sep = max(separators, key=lambda sep: len(_split(line, sep)))
+        header = [cell for cell in _split(line, sep) if cell]
+        if len(header) > 1 and wanted <= {fold(cell) for cell in header}:
+            if repeated := sorted({cell for cell in header if header.count(cell) > 1}):
+                raise ValueError(f"The header on line {number + 1} repeats {repeated}. Rename one.")
+            cells = [cell for line in lines[number + 1 :] for cell in _split(line, sep)]
+            decimal = options.get("decimal") or decimal_mark(cells, sep, options.get("thousands"))
+            # Blank lines are kept so that errors can show true line numbers.
+            return {"sep": sep, "skiprows": number, "decimal": decimal, "skip_blank_lines": False}
+    raise ValueError(
+        f"No line is a header with the columns {keys} and a column of values. The file starts:\n"
+        + "".join(f"  {line[:200]!r}\n" for line in lines[:3])
+        + "Check time= and series=, or give sep=, or names= if there is no header."
+    )
+
+
+def _split(line: str, sep: str) -> list[str]:
+    if len(sep) > 1:
+        return [cell.strip(' "') for cell in re.split(sep, line)]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=sep, skipinitialspace=True))]
+
+
+def _read_table(
+    read: ReadRows, time: list[Hashable], series: list[Hashable], options: dict[str, Any]
+) -> pd.DataFrame:
+    """Read the rows, keeping labels as written."""
+    markers, typed = options.pop("na_values", []), options.pop("dtype", None) or {}
+    no_number = NO_NUMBER if options.pop("keep_default_na", True) else [""]
+    options = {"skipinitialspace": True, "keep_default_na": False} | options
+    sample = read(**options | {"nrows": _SAMPLE_ROWS, "skipfooter": 0, "na_values": no_number})
+    time, series = ([find_column(key, sample) for key in keys] for keys in (time, series))
+    typed = typed if isinstance(typed, dict) else dict.fromkeys(sample, typed)
+    skipped = [*options.get("parse_dates", []), *options.get("converters", [])]
+    text = [*time, *series, *(name for name in sample if _is_text(sample[name]))]
+    text = [name for name in text if name not in skipped]
+    extra = markers if isinstance(markers, dict) else dict.fromkeys(sample, markers)
+    missing = {
+        name: [*([""] if name in text else no_number), *as_list(extra.get(name))] for name in sample
+    }
+    with warnings.catch_warnings():
+        # Columns of mixed types are reported below, with their rows.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        table = read(**options, na_values=missing, dtype=dict.fromkeys(text, object) | typed)
+    if not options.get("skip_blank_lines", True) and isinstance(options.get("skiprows"), int):
+        table.index += options["skiprows"] + 2
+    for name in table:
+        if name not in typed and name not in skipped and _is_text(table[name]):
+            table[name] = tidy(table[name], name in time, name in series, no_number, options)
+    return _without_padding(table)
+
+
+def _without_padding(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop empty rows, empty columns that have no name, and spaces around names."""
+    empty = table.isna()
+    unnamed = [name for name in table if str(name).startswith("Unnamed: ") and empty[name].all()]
+    table, empty_rows = table.drop(columns=unnamed), empty.all(axis=1)
+    if empty_rows.any():
+        table = table[~empty_rows].apply(whole_as_integers)
+    return table.rename(columns=lambda name: name.strip() if isinstance(name, str) else name)
+
+
+def _is_text(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer")
