@@ -100,3 +100,74 @@ def test_a_forecast_that_no_issue_reaches_is_refused():
         fit(data).forecast(data, steps=8)
     with pytest.raises(ValueError, match=r"leading=\['f'\]"):
         data.direct.fit("y", predictors=["f"])
+
+
+def with_leads(data, leads, units):
+    return data.assign_coords(horizon=("horizon", leads, {"units": units}))
+
+
+@pytest.mark.parametrize(
+    ("time", "leads", "units"),
+    [
+        (pd.date_range("2024", periods=N_TIMES, freq="6h"), 6 * LEADS, "hours"),
+        (pd.date_range("2024", periods=N_TIMES, freq="6h"), LEADS / 4, "days"),
+        (pd.date_range("2024", periods=N_TIMES, freq="h"), (LEADS / 24).astype("f4"), "d"),
+        (CLOCKS["half-hourly"](N_TIMES), 1800 * LEADS, "s"),
+        (CLOCKS["zoned hourly"](N_TIMES), 60 * LEADS, "Minutes"),
+        (CLOCKS["zoned daily"](N_TIMES), 24 * LEADS, "h"),
+        (CLOCKS["weekly"](N_TIMES), 7 * LEADS, "day"),
+        (CLOCKS["noleap daily"](N_TIMES), 24 * LEADS, "hours"),
+        (CLOCKS["360-day monthly"](N_TIMES), 30 * LEADS, "days"),
+        (CLOCKS["month ends"](N_TIMES), LEADS, "months"),
+        (CLOCKS["first working days"](N_TIMES), LEADS, "months"),
+        (CLOCKS["quarters"](N_TIMES), 3 * LEADS, "months"),
+        (CLOCKS["periods"](N_TIMES), LEADS / 12, "years"),
+        (CLOCKS["durations"](N_TIMES), 6 * LEADS, "hr"),
+        (CLOCKS["integers"](N_TIMES), LEADS, "1"),
+        (CLOCKS["business"](N_TIMES), LEADS, "steps"),
+    ],
+)
+def test_leads_are_read_in_their_units(time, leads, units):
+    data, y = issued(time)
+    data = with_leads(data, leads, units)
+    model = fit(data)
+    assert_allclose(model.forecast(data), y[50:53])
+    assert_allclose(model.predict(data)[3:, 2], y[3:50])
+
+
+def test_leads_are_converted_to_the_units_of_numeric_time():
+    data, y = issued(np.arange(N_TIMES) / 4)
+    data = with_leads(data, 6 * LEADS, "hours")
+    with pytest.raises(ValueError, match=r"time is a plain number.*origin.attrs"):
+        fit(data)
+    data.origin.attrs["units"] = "days since 2000-01-01"
+    assert_allclose(fit(data).forecast(data), y[50:53])
+
+
+def test_leads_in_days_count_weekends():
+    days = pd.date_range("2024-01-01", periods=80)
+    truth = pd.Series(np.random.default_rng(0).normal(size=80), days)
+    open_days = pd.bdate_range(days[0], periods=N_TIMES)
+    f = [[truth[day + pd.Timedelta(days=int(lead))] for lead in LEADS] for day in open_days]
+    data = xr.Dataset(
+        {"y": ("time", truth[open_days].to_numpy()), "f": (("origin", "horizon"), f)},
+        {"time": open_days, "origin": open_days},
+    )
+    data = with_leads(data, LEADS, "days")
+    assert_allclose(fit(data).forecast(data), truth["2024-03-11":"2024-03-13"])
+
+
+@pytest.mark.parametrize(
+    ("clock", "leads", "units", "message"),
+    [
+        ("daily", LEADS - 0.5, "days", r"No lead in 'horizon' \(0.5, 1.5.*Shift the leads"),
+        ("daily", LEADS, "months", "does not count months.*in days"),
+        ("daily", LEADS, "m", "'m'.*not a length of time"),
+        ("month ends", 30 * LEADS, "days", "No lead in 'horizon'"),
+        ("daily", LEADS // 2, "days", "distinct leads"),
+    ],
+)
+def test_leads_that_do_not_fit_the_clock_are_refused(clock, leads, units, message):
+    data, _ = issued(CLOCKS[clock](N_TIMES))
+    with pytest.raises(ValueError, match=message):
+        fit(with_leads(data, leads, units))
