@@ -346,8 +346,9 @@ def test_results_survive_a_file(tmp_path, store, time):
     found = results(model, train, test) | {"coefficients": model.coefficients}
     for name, result in found.items():
         (result.to_zarr if store == "zarr" else result.to_netcdf)(tmp_path / name)
+        durations = xr.coders.CFTimedeltaCoder(decode_via_units=False)
         with xr.open_dataarray(
-            tmp_path / name, engine=store.lower(), decode_timedelta=False
+            tmp_path / name, engine=store.lower(), decode_timedelta=durations
         ) as back:
             xr.testing.assert_identical(back, result)
 

@@ -10,10 +10,14 @@ import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
+if TYPE_CHECKING:
+    import dask.array
+
+Array: TypeAlias = "np.ndarray | dask.array.Array"
 Shape = tuple[int, ...]
 Arrays = Mapping[Hashable, Any]
 #: The shape after the series axes, and the dtype, of each array that a kernel returns.

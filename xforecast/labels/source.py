@@ -12,6 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.checks import brief, listing, suggest
+from xforecast.labels.attributes import grid_mapping_names, is_forecast_time
+from xforecast.labels.decoding import decoded, plain_values
 
 Data = xr.Dataset | xr.DataArray
 UNNAMED = "y"
@@ -83,8 +85,21 @@ class Source:
         dims, variables = set(self.variable.dims), self.data.variables
         return {n: variables[n] for n in self.data.coords if set(variables[n].dims) <= dims}
 
+    @cached_property
+    def metadata_names(self) -> tuple[str, ...]:
+        """The variables that the response's attributes need in results: its grid mappings."""
+        names = grid_mapping_names(self.variable)
+        own = (self.response, *self.variable.dims)
+        return tuple(name for name in names if name in self.data.variables and name not in own)
+
+    @cached_property
+    def grid_mappings(self) -> dict[Hashable, xr.Variable]:
+        """The grid mappings as scalars. Joining files often repeats them along time."""
+        variables = {name: self.data.variables[name] for name in self.metadata_names}
+        return {name: v.isel(dict.fromkeys(v.dims, 0)) for name, v in variables.items()}
+
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> type[np.floating]:
         """The dtype of results."""
         dtype = self.variable.dtype  # which may be big-endian, or pandas' Float32
         return np.float32 if dtype.kind == "f" and dtype.itemsize == 4 else np.float64
@@ -116,7 +131,8 @@ class Source:
     ) -> Any:
         """Return a variable as (*series, *own), with length 1 along dimensions that it lacks.
 
-        A variable of ``other`` data is matched to these series by label.
+        It is a dask array if the variable is lazy, and else a NumPy one. A variable of ``other``
+        data is matched to these series by label.
         """
         variable = find_variable(self.data if other is None else other, name, where)
         if other is not None:
@@ -128,9 +144,7 @@ class Source:
                 f"{self.response!r} has dimensions {listing(self.variable.dims)}. Select or "
                 "average over it, or give each of its labels a variable with to_dataset(dim)."
             )
-        values = variable.data
-        if not hasattr(values, "dask"):
-            values = _plain_values(variable)
+        values = plain_values(variable) if variable.chunks is None else variable.data
         wanted = (*(self.dims or [None]), *own)
         values = values.transpose([variable.dims.index(d) for d in wanted if d in variable.dims])
         return values[tuple(slice(None) if dim in variable.dims else None for dim in wanted)]
@@ -141,8 +155,10 @@ class Source:
             theirs = other.variables.get(name, ours)
             if ours.ndim or theirs.ndim or ours.chunks is not None or theirs.chunks is not None:
                 continue
-            # A scalar date, such as a time of issue, may well differ and names no series.
-            if not _is_dated(ours) and not ours.equals(theirs):
+            # A date, a forecast's origin or lead, and a grid mapping's value name no series.
+            if _is_dated(ours) or is_forecast_time(name, ours) or name in self.metadata_names:
+                continue
+            if not ours.equals(theirs):
                 raise ValueError(
                     f"The data is of {name}={ours.values}, but {where} is of {name}="
                     f"{theirs.values}. Select the same in both, or drop_vars({name!r}) from one."
@@ -174,8 +190,11 @@ class Source:
         return variable
 
 
-def as_dataset(data: Any, name: str, role: str) -> xr.Dataset:
-    """Accept a Dataset, or a DataArray that has no name or is called ``name``."""
+def as_dataset(data: object, name: str, role: str) -> xr.Dataset:
+    """Accept a Dataset, or a DataArray that has no name or is called ``name``.
+
+    Missing values and packing that are still declared in attributes are decoded, lazily.
+    """
     if isinstance(data, xr.DataArray):
         if data.name is not None and str(data.name) != name:
             raise ValueError(
@@ -187,13 +206,13 @@ def as_dataset(data: Any, name: str, role: str) -> xr.Dataset:
                 f"The array in {role} and one of its coordinates are both known as {name!r}. "
                 "Give the array another name with rename."
             )
-        return data.to_dataset(name=name)
+        return decoded(data.to_dataset(name=name))
     if not isinstance(data, xr.Dataset):
         raise TypeError(
             f"Pass {role} as an xarray Dataset or DataArray, not {type(data).__name__}. "
             "xf.from_frame turns a table into one."
         )
-    return data
+    return decoded(data)
 
 
 def find_variable(data: xr.Dataset, name: str, where: str) -> xr.Variable:
@@ -247,20 +266,12 @@ def find_labels(
     return None
 
 
-def require_labels(dim: Hashable, wanted: Any, places: np.ndarray | None, problem: str) -> None:
+def require_labels(
+    dim: Hashable, wanted: pd.Index | np.ndarray | None, places: np.ndarray | None, problem: str
+) -> None:
     """Raise, naming the labels that were not found."""
-    if places is not None and (places < 0).any():
+    if wanted is not None and places is not None and (places < 0).any():
         raise ValueError(f"The labels {listing(wanted[places < 0])} of {dim!r} {problem}")
-
-
-def _plain_values(variable: xr.Variable) -> np.ndarray:
-    """Turn pandas' extension arrays into NumPy ones with NaN for missing."""
-    values = variable.data
-    if not isinstance(values, pd.api.extensions.ExtensionArray):
-        return np.asarray(values)
-    return pd.Series(values).to_numpy(
-        float if values.dtype.kind in "fiub" else object, na_value=np.nan
-    )
 
 
 def _time_dimension(data: xr.Dataset, variable: xr.Variable) -> str:

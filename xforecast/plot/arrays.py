@@ -9,7 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.checks import as_tuple, listing
+from xforecast.labels.decoding import decoded
 
+_OBSERVED = "<observed>"  # a name that no coordinate has
 _DATES = (pd.DatetimeIndex, pd.PeriodIndex, xr.CFTimeIndex)
 
 
@@ -50,6 +52,7 @@ def same_series(data: xr.Dataset | xr.DataArray, like: xr.DataArray, dim: Hashab
             raise ValueError(f"The data has no variable {like.name!r}. Pass the one to draw.")
         data = data[like.name]
     require_array(data, "The observed data")
+    data = decoded(data.to_dataset(name=_OBSERVED))[_OBSERVED].rename(data.name)
     if dim not in data.dims:
         raise ValueError(f"The observed data has no dimension {dim!r}, only {data.dims}.")
     for name in [name for name in data.indexes if name != dim and name in like.coords]:

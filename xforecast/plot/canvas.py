@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from xforecast.labels.attributes import FORECAST_TIMES, grid_mapping_names
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -73,6 +75,8 @@ def quantity(array: xr.DataArray, unnamed: str = "", width: int = 34) -> str:
 
 def selection(array: xr.DataArray, without: Collection[Hashable] = ()) -> str:
     """Name the labels that an array was selected at."""
+    mappings = [name for name, v in array.coords.items() if "grid_mapping_name" in v.attrs]
+    without = {*without, *FORECAST_TIMES, *mappings, *grid_mapping_names(array.variable)}
     chosen = {k: v for k, v in array.coords.items() if not v.ndim and k not in without}
     return literal(", ".join(f"{name} = {label_text(label)}" for name, label in chosen.items()))
 
