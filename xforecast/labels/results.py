@@ -95,9 +95,8 @@ def origin_coords(
     dims = (source.dim, "horizon")
     origins = np.subtract.outer(targets, steps)
     if clock.base.has_year_zero is False:  # there are no dates, and so no data, before year 1
-        start = clock.base.month_start(np.array([(1 - 1970) * 12]))
-        tick = clock.nearest(start)
-        origins = np.maximum(origins, tick + (clock.numbers(tick) < start))
+        (start,) = clock.nearest(clock.base.month_start(np.array([(1 - 1970) * 12])))
+        origins = np.maximum(origins, min(start + 1, targets.min()))
     made, valid = _times_at(source, clock, origins, targets[:, None])
     return _forecast_times(source, (dims, made), _periods(clock, dims, made, valid))
 
