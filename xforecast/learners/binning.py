@@ -1,7 +1,7 @@
-"""Replacing values by their rank among a few edges, before boosting.
+"""Replacing values by bin numbers before boosting.
 
-scikit-learn's own search for bins takes as long as twenty trees, and far longer with weights.
-On columns that hold only a few small integers it has little left to do.
+scikit-learn's own binning takes as long as fitting twenty trees, and far longer with weights.
+It is quick on columns that are already binned.
 """
 
 from __future__ import annotations
@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 N_BINS = 64
-# Closer together in the tails, where promotions and peaks lie.
-_SHARES = np.sin(np.linspace(0, np.pi / 2, N_BINS - 1)) ** 2
+# The quantiles of the bin edges. They are denser in the tails, where promotions and peaks lie.
+_QUANTILES = np.sin(np.linspace(0, np.pi / 2, N_BINS - 1)) ** 2
 
 
 def learn_edges(table: np.ndarray) -> np.ndarray:
@@ -21,7 +21,7 @@ def learn_edges(table: np.ndarray) -> np.ndarray:
         distinct = np.unique(ordered)
         middles = distinct[:-1] / 2 + distinct[1:] / 2
         if len(middles) > len(edges):
-            quantiles = ordered[(_SHARES * (len(ordered) - 1)).astype(int)]
+            quantiles = ordered[(_QUANTILES * (len(ordered) - 1)).astype(int)]
             middles = middles[np.unique(np.searchsorted(distinct[:-2], quantiles))]
         edges[: len(middles), place] = middles
     return edges

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from numpy.typing import DTypeLike
+from sklearn.base import BaseEstimator, clone
 
 from xforecast.features.columns import Column, Table, as_slice, stack
 from xforecast.features.panel import Panel
@@ -18,6 +19,10 @@ from xforecast.learners import traits
 from xforecast.learners.engine import Engine, Ownership, Parameters
 from xforecast.learners.training_rows import LazyTable, Rows
 from xforecast.threads import parallel_map
+
+#: The training rows, and a function that names a series, given its rank, for error messages.
+Summary = tuple[Rows, Callable[[int], str]]
+_FitInput: TypeAlias = np.ndarray | pd.DataFrame | LazyTable
 
 
 class LearnerError(RuntimeError):
@@ -35,13 +40,13 @@ class LearnerError(RuntimeError):
 
 @dataclass(frozen=True)
 class EstimatorEngine(Engine):
-    """Builds each owner's table once, and fits a copy of the estimator for each step.
+    """Builds the table of each series or pool once, and fits a copy of the estimator per step.
 
     An estimator whose ``draws_batches`` is true gets a ``LazyTable`` and its ``columns``.
     """
 
     sample_share: float = 1.0
-    # Rows with targets from this time on, counted from the first, only validate.
+    # Rows whose targets are at or after this position in time are held out for validation.
     validation_start: int | None = None
 
     @cached_property
@@ -60,25 +65,25 @@ class EstimatorEngine(Engine):
         return self._encoding == "labels"
 
     @property
-    def outputs(self) -> dict[str, tuple[tuple[int, ...], Any]]:
+    def outputs(self) -> dict[str, tuple[tuple[int, ...], DTypeLike]]:
         """A fitted estimator, or None."""
         return {"n_rows": ((), np.int64), "learner": ((), object)}
 
     def tile_size(self, n_times: int, pooled: bool) -> int:
-        """Take few separate series at a time, so that cores stay level and interrupts are quick."""
+        """Take unpooled series in pairs, to balance the load and keep interrupts quick."""
         return max(2**20 // n_times, 1) if pooled else 2
 
-    def summarise(self, panel: Panel, ownership: Ownership) -> Any:
-        """Keep the series themselves."""
+    def summarise(self, panel: Panel, ownership: Ownership) -> Summary:
+        """Keep the series' values, since a general estimator needs the rows themselves."""
         return Rows.of(panel, self.tables, ownership, self.sample_share), ownership.describe
 
-    def merge(self, summaries: Iterable[Any]) -> Any:
-        """Lay the series end to end."""
+    def merge(self, summaries: Iterable[Summary]) -> Summary:
+        """Concatenate the tiles' rows."""
         rows, describers = zip(*summaries, strict=True)
         return Rows.concatenate(rows), describers[0]
 
-    def solve(self, summary: Any, n_owners: int) -> Parameters:
-        """Fit each owner's steps."""
+    def solve(self, summary: Summary, n_owners: int) -> Parameters:
+        """Fit every step for each series or pool."""
         rows, describe = summary
         n_rows = np.zeros((n_owners, len(self.tables)), np.int64)
         learners = np.full(n_rows.shape, None, object)
@@ -105,16 +110,16 @@ class EstimatorEngine(Engine):
     def predict(
         self, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
     ) -> np.ndarray:
-        """Give each learner all of its owner's rows in one call."""
+        """Call each learner once, with all the rows of its series or pool."""
         n_targets = len(self.tables[0].targets)
         values = np.full((len(owner), len(origins), len(self.tables), n_targets), np.nan)
         order = np.argsort(owner, kind="stable")
         pools = np.split(order, np.flatnonzero(np.diff(owner[order])) + 1)
         block = np.empty((len(owner), len(origins), len(self.tables[0].predictors)))
         for number, table in enumerate(self.tables):
-            stale = [i for i, column in enumerate(table.predictors) if column.moves or not number]
-            columns = [table.predictors[i] for i in stale]
-            block[..., stale] = stack(columns, panel.channels, origins).transpose(1, 2, 0)
+            changed = [i for i, column in enumerate(table.predictors) if column.moves or not number]
+            columns = [table.predictors[i] for i in changed]
+            block[..., changed] = stack(columns, panel.channels, origins).transpose(1, 2, 0)
             usable = np.logical_or(self.accepts_missing, ~np.isnan(block).any(axis=-1))
             for pool in pools:
                 learner = parameters["learner"][owner[pool[0]], number]
@@ -125,12 +130,12 @@ class EstimatorEngine(Engine):
                     values[pool[series], origin, number] = predicted
         return values.reshape(len(owner), len(origins), -1).swapaxes(1, 2)
 
-    def learner(self, parameters: Parameters) -> Any:
+    def learner(self, parameters: Parameters) -> BaseEstimator:
         """Copy the estimator that was fitted, so that the model cannot be changed through it."""
         return deepcopy(np.asarray(parameters["learner"], object).item())
 
-    def linear_terms(self, parameters: Parameters) -> tuple[Any, Any]:
-        """Read the terms of linear estimators, behind any standard scalers."""
+    def linear_terms(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
+        """Return linear estimators' coefficients and intercepts, undoing any standard scalers."""
         learners, table = np.asarray(parameters["learner"]), self.tables[0]
         coef = np.full((*learners.shape, len(table.targets), len(table.predictors)), np.nan)
         intercept = np.full(coef.shape[:-1], np.nan)
@@ -154,7 +159,7 @@ class EstimatorEngine(Engine):
         return getattr(self.estimator, "draws_batches", False)
 
     def _shared_columns(self, pool: Rows) -> tuple[np.ndarray | None, np.ndarray]:
-        """Build the columns that every step has, and mark the rows they leave usable."""
+        """Build the columns that all steps share, and mark the rows with no unusable gap there."""
         fixed = [column for column in self.tables[0].predictors if not column.moves]
         lazy = LazyTable(fixed, pool.channels, pool.position)
         block = None if self.draws_batches else lazy[:]
@@ -162,7 +167,9 @@ class EstimatorEngine(Engine):
             return block, np.ones(len(lazy), bool)
         return block, lazy.complete() if block is None else ~np.isnan(block).any(axis=1)
 
-    def _fit(self, pool: Rows, table: Table, shared: tuple[Any, np.ndarray]) -> tuple[Any, int]:
+    def _fit(
+        self, pool: Rows, table: Table, shared: tuple[np.ndarray | None, np.ndarray]
+    ) -> tuple[BaseEstimator | None, int]:
         block, usable = shared
         moving = [column for column in table.predictors if column.moves]
         required = [*table.targets, *(() if self.accepts_missing else moving)]
@@ -172,7 +179,7 @@ class EstimatorEngine(Engine):
         if weights is not None:
             usable &= weights > 0
 
-        def take(chosen: np.ndarray) -> tuple[Any, Any, Any]:
+        def take(chosen: np.ndarray) -> tuple[_FitInput, _FitInput, np.ndarray | None]:
             rows = as_slice(np.flatnonzero(chosen))
             position, weight = pool.position[rows], None if weights is None else weights[rows]
             targets = LazyTable(table.targets, pool.channels, position)
@@ -206,7 +213,7 @@ class EstimatorEngine(Engine):
         learner.fit(predictors, response, **options)
         return learner, len(response)
 
-    def _new_learner(self, table: Table) -> tuple[Any, dict[str, Any]]:
+    def _new_learner(self, table: Table) -> tuple[BaseEstimator, dict[str, object]]:
         """Copy the estimator, and tell it what its columns are in the way it expects."""
         learner = clone(self.estimator)
         if self.draws_batches:
@@ -224,7 +231,7 @@ class EstimatorEngine(Engine):
             coded = sorted({*coded, *np.arange(len(table.predictors))[list(named)].tolist()})
         return learner.set_params(categorical_features=coded), {}
 
-    def present(self, rows: np.ndarray, columns: Sequence[Column]) -> Any:
+    def present(self, rows: np.ndarray, columns: Sequence[Column]) -> np.ndarray | pd.DataFrame:
         """Name the columns, and restore labels, for a pipeline that works with those."""
         if not self._needs_frame:
             return rows

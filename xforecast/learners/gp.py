@@ -13,18 +13,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from xforecast.learners.scaled import Sample
 
-#: Length scales, for each unit of the typical distance between standardised rows.
+#: Length scales, as multiples of the typical distance between standardised rows.
 LENGTHS = np.array([0.25, 0.5, 1, 2])
 #: Ratios of the noise's variance to the signal's.
 NOISES = np.logspace(-4, 3, 22)
-#: The search costs the cube of its rows, so it looks at only the latest.
+#: The grid search takes time cubic in the number of rows, so it uses only the latest ones.
 SEARCH_ROWS = 500
 
 
 class GaussianProcess(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """An exact Gaussian process for standardised columns, with the likeliest kernel on a grid.
 
-    A grid cannot fail to converge, which matters when thousands of series are fitted unseen.
+    Unlike an optimiser, a grid cannot fail to converge on one of thousands of series.
     A row's noise variance is inversely proportional to its weight.
 
     Attributes

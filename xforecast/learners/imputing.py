@@ -1,4 +1,4 @@
-"""Filling a missing predictor with the value that the rest of its row implies.
+"""Filling a missing predictor with its conditional mean, given the rest of its row.
 
 Lags are strongly correlated, so a column's mean would be a poor stand-in for one of them.
 """
@@ -14,15 +14,15 @@ Gaussian = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def learn_gaussian(table: np.ndarray) -> Gaussian:
-    """Describe how the columns of a table with gaps vary together."""
+    """Fit a multivariate normal distribution to the rows of a table with gaps."""
     complete = ~np.isnan(table).any(axis=1)
     if complete.all() or complete.sum() >= max(3 * table.shape[1], len(table) // 20):
-        return _describe(table[complete], 1e-6)
-    # Too few rows are whole, so alternate between filling the gaps and measuring.
+        return _fit_gaussian(table[complete], 1e-6)
+    # Too few rows are complete, so alternate between filling the gaps and fitting again.
     centre, scale = centre_and_scale(table)
     gaussian = centre, scale, np.eye(len(centre))
     for shrinkage in (0.3, 0.1, 0.03, 0.01, 0.003):
-        gaussian = _describe(impute(table, gaussian), shrinkage)
+        gaussian = _fit_gaussian(impute(table, gaussian), shrinkage)
     return gaussian
 
 
@@ -39,17 +39,19 @@ def impute(table: np.ndarray, gaussian: Gaussian) -> np.ndarray:
         for rows in np.array_split(alike, min(len(alike) * count**2 // 2**21 + 1, len(alike))):
             gaps = np.nonzero(missing[rows])[1].reshape(len(rows), count)
             known = np.where(missing[rows], 0, (table[rows] - centre) / scale)
-            pull = np.take_along_axis(known @ precision, gaps, axis=1)
-            scores = np.linalg.solve(precision[gaps[..., None], gaps[:, None]], -pull[..., None])
+            from_known = np.take_along_axis(known @ precision, gaps, axis=1)
+            scores = np.linalg.solve(
+                precision[gaps[..., None], gaps[:, None]], -from_known[..., None]
+            )
             spread = np.nan_to_num(scale, posinf=0)[gaps]
             filled[rows[:, None], gaps] = centre[gaps] + scores[..., 0] * spread
     return filled
 
 
-def _describe(table: np.ndarray, shrinkage: float) -> Gaussian:
+def _fit_gaussian(table: np.ndarray, shrinkage: float) -> Gaussian:
     centre, scale = centre_and_scale(table)
     scores = (table - centre) / scale
     correlation = scores.T @ scores / len(table)
-    # A covariance from few rows is noisy, and its inverse more so.
+    # Add to the diagonal, and more so with few rows, to keep the inverse stable.
     np.fill_diagonal(correlation, 1 + shrinkage + 0.1 * (table.shape[1] / len(table)) ** 2)
     return centre, scale, np.linalg.inv(correlation)

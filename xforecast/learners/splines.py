@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 
 class CubicSplines(TransformerMixin, BaseEstimator):
-    """Cubic B-splines of each column on even knots, level beyond the training range.
+    """Cubic B-splines of each column on even knots, constant beyond the training range.
 
     The values are those of scikit-learn's ``SplineTransformer``, which holds SciPy's private
-    functions once fitted. This holds two arrays, so a saved model outlives SciPy versions.
+    functions once fitted. This holds two arrays, so a saved model loads with any SciPy.
     """
 
     def __init__(self, n_knots: int = 6) -> None:

@@ -14,17 +14,17 @@ from xforecast.learners.engine import Ownership
 
 @dataclass(frozen=True)
 class Rows:
-    """Origins inside series that are laid end to end."""
+    """Training rows, each stored as the position of its origin in the concatenated series."""
 
     channels: dict[Channel, np.ndarray]
     position: np.ndarray  # of each row's origin in the channels
     origin: np.ndarray  # counted from the first time
-    rank: np.ndarray
-    owner: np.ndarray
+    rank: np.ndarray  # of the row's series, among all series sorted by label
+    owner: np.ndarray  # the number of the series or pool whose learner trains on the row
 
     @classmethod
     def of(cls, panel: Panel, tables: Sequence[Table], ownership: Ownership, share: float) -> Rows:
-        """List the origins that have a response to learn, or a seeded ``share`` of them."""
+        """List the origins that have an observed target, or a seeded ``share`` of them."""
         first = min(table.first_origin for table in tables)
         origins = range(panel.start + first, panel.stop - tables[0].last_step)
         present = ~np.isnan(panel.channels[TARGET])
@@ -34,9 +34,9 @@ class Rows:
         series, origin = np.nonzero(useful)
         origin += first
         if share < 1:
-            drawn = _uniform(ownership.rank[series], origin) < share
+            drawn = _random_per_row(ownership.rank[series], origin) < share
             series, origin = series[drawn], origin[drawn]
-        # Keep only what the rows read, so that a sample holds no more than its own windows.
+        # Drop the values that no row reads, so that a sample of rows takes little memory.
         reach = [0, *(o for table in tables for c in table.columns for o in _offsets(c))]
         centre = series * present.shape[1] + panel.start + origin
         edges = [
@@ -50,7 +50,7 @@ class Rows:
 
     @classmethod
     def concatenate(cls, pieces: Iterable[Rows]) -> Rows:
-        """Lay several sets of rows end to end."""
+        """Join several sets of rows."""
         parts = list(pieces)
         if len(parts) == 1:
             return parts[0]
@@ -64,7 +64,7 @@ class Rows:
         )
 
     def by_owner(self) -> list[Rows]:
-        """Split by owner. Rows run in time, then by label, however the data was laid out."""
+        """Split by series or pool. Rows are sorted by time, then label, whatever the chunks."""
         order = np.lexsort((self.rank, self.origin, self.owner))
         pools = np.split(order, np.flatnonzero(np.diff(self.owner[order])) + 1)
         return [
@@ -111,7 +111,7 @@ def _offsets(column: Column) -> list[int]:
     return [column.offset, *(offset for _, offset, _ in column.baseline)]
 
 
-def _uniform(rank: np.ndarray, origin: np.ndarray) -> np.ndarray:
+def _random_per_row(rank: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """Give each row a fixed pseudo-random number in [0, 1) that no chunking can change."""
     from pandas.util import hash_array
 

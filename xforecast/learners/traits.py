@@ -1,31 +1,31 @@
-"""What a scikit-learn estimator or pipeline can take."""
+"""Finding out what a scikit-learn estimator or pipeline supports."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-# Matching by name spares importing every family of estimators.
+# Classes are matched by name, to avoid importing every family of estimators.
 _ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 _IMPUTERS = ("SimpleImputer", "KNNImputer", "IterativeImputer")
 
 
-def is_a(estimator: Any, *names: str) -> bool:
+def is_a(estimator: object, *names: str) -> bool:
     """Tell whether an estimator's class, or one it inherits from, has one of these names."""
     return any(kind.__name__ in names for kind in type(estimator).__mro__)
 
 
-def parts(estimator: Any) -> Iterator[Any]:
+def parts(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
     """Yield an estimator and every estimator inside it."""
     yield estimator
     yield from (p for p in estimator.get_params().values() if isinstance(p, BaseEstimator))
 
 
-def final_step(estimator: Any) -> tuple[str, Any]:
+def final_step(estimator: BaseEstimator) -> tuple[str, BaseEstimator]:
     """Return the prefix that routes a fit argument to the regressor itself, and that regressor."""
     if is_a(estimator, "Pipeline"):
         name, last = estimator.steps[-1]
@@ -38,46 +38,46 @@ def final_step(estimator: Any) -> tuple[str, Any]:
     return "", estimator
 
 
-def name_of(estimator: Any) -> str:
-    """Name the regressor at the heart of an estimator, for messages."""
+def name_of(estimator: BaseEstimator) -> str:
+    """Name the regressor inside any pipelines and wrappers, for messages."""
     regressor = final_step(estimator)[1]
     wraps = is_a(regressor, "ScaledRegressor")
     return name_of(regressor.regressor) if wraps else type(regressor).__name__
 
 
-def seeded(estimator: Any) -> Any:
-    """Copy an estimator and fix the seeds left open, so that a fit repeats on any scheduler."""
+def seeded(estimator: BaseEstimator) -> BaseEstimator:
+    """Copy an estimator and set unset seeds to 0, so that fits repeat on any scheduler."""
     copy = clone(estimator)
     unset = [k for k, v in copy.get_params().items() if k.endswith("random_state") and v is None]
     return copy.set_params(**dict.fromkeys(unset, 0)) if unset else copy
 
 
-def takes(estimator: Any, argument: str) -> bool:
+def takes(estimator: BaseEstimator, argument: str) -> bool:
     """Tell whether the regressor's ``fit`` has an argument."""
     regressor = final_step(estimator)[1]
     if is_a(regressor, "VotingRegressor", "StackingRegressor"):
-        # These hand the argument to each member as it is, which a pipeline would not take.
+        # These pass the argument to each member with no prefix, which a pipeline would refuse.
         members = [member for _, member in regressor.estimators if member != "drop"]
         return all(has_fit_parameter(member, argument) for member in members)
     return has_fit_parameter(regressor, argument)
 
 
-def stops_early(estimator: Any) -> bool:
+def stops_early(estimator: BaseEstimator) -> bool:
     """Tell whether its own ``fit`` takes validation rows."""
     return has_fit_parameter(estimator, "X_val")
 
 
-def predicts_many_targets(estimator: Any) -> bool:
+def predicts_many_targets(estimator: BaseEstimator) -> bool:
     """Tell whether it fits several responses at once."""
     return get_tags(final_step(estimator)[1]).target_tags.multi_output
 
 
-def selects_by_name(estimator: Any) -> bool:
+def selects_by_name(estimator: BaseEstimator) -> bool:
     """Tell whether it should get a DataFrame, because a part of it may pick columns by name."""
     return any(is_a(part, "ColumnTransformer", "FunctionTransformer") for part in parts(estimator))
 
 
-def category_encoding(estimator: Any, most_levels: int) -> str:
+def category_encoding(estimator: BaseEstimator, most_levels: int) -> str:
     """Choose ``"labels"``, ``"codes"`` or ``"indicators"`` for categorical columns."""
     if any(is_a(part, *_ENCODERS) for part in parts(estimator)):
         return "labels"
@@ -87,12 +87,12 @@ def category_encoding(estimator: Any, most_levels: int) -> str:
     return "indicators"
 
 
-def accepts_missing(estimator: Any) -> bool:
+def accepts_missing(estimator: BaseEstimator) -> bool:
     """Tell whether it can be given missing predictors."""
     return _handles_missing(estimator) != "fails"
 
 
-def _handles_missing(step: Any) -> str:
+def _handles_missing(step: BaseEstimator | str | None) -> str:
     """Say whether a step ``"fills"`` missing values, ``"passes"`` them on or ``"fails"``."""
     if step is None or isinstance(step, str):
         return "fills" if step == "drop" else "passes"
@@ -113,7 +113,7 @@ def _handles_missing(step: Any) -> str:
     return "passes" if get_tags(step).input_tags.allow_nan else "fails"
 
 
-def raw_terms(learner: Any) -> tuple[Any, Any]:
+def raw_terms(learner: BaseEstimator) -> tuple[np.ndarray, np.ndarray | float]:
     """Return a fitted linear learner's coefficients and intercept in the table's units."""
     *scalers, last = [step for _, step in learner.steps] if is_a(learner, "Pipeline") else [learner]
     if not hasattr(last, "coef_") or not all(is_a(s, "StandardScaler") for s in scalers):

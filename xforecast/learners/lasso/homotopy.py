@@ -1,8 +1,9 @@
 """Exact lasso paths for a batch of problems, from their cross-products.
 
 Between the penalties at which a term enters or leaves, the solution is linear in the penalty.
-At each such knot the term is swept in or out of the cross-products. Only the swept matrix's
-column for that term is ever needed, so the sweeps are kept as rank-one updates and never applied.
+At each such knot, the sweep operator adds that term to the regression or removes it. Only one
+column of the swept Gram matrix is needed at a time, so each sweep is stored as a rank-one update,
+and the column is computed from those.
 """
 
 from __future__ import annotations
@@ -13,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 
 COLLINEAR = 1e-10  # the share of a column's variance that the active ones must leave unexplained
-NEGLIGIBLE = 1e-12  # a correlation this small is rounding
+NEGLIGIBLE = 1e-12  # a correlation this small is rounding error
 MOST_KNOTS_PER_TERM = 20
 
 
 class Segments(NamedTuple):
-    """One linear piece of each unfinished path. The arrays change once the next is asked for."""
+    """One linear piece of each unfinished path. The next iteration overwrites the arrays."""
 
     problem: np.ndarray
     largest: np.ndarray  # the penalty at which the first penalised term enters
@@ -46,25 +47,26 @@ def follow_paths(
     problem, largest = np.arange(n_problems), np.full(n_problems, np.nan)
     end, unexplained = np.full(n_problems, np.inf), np.ones(n_problems)
     line = np.stack([cross, np.zeros_like(cross)], axis=1)
-    active, barred = np.zeros((2, n_problems, n_terms), bool)
-    pull = np.zeros_like(cross)  # each active term's factor, with its coefficient's sign
+    active, collinear = np.zeros((2, n_problems, n_terms), bool)
+    gradient = np.zeros_like(cross)  # of the L1 term: each active term's factor, with its sign
     updates, scales = np.empty((n_problems, 0, n_terms)), np.empty((n_problems, 0))
 
     for knot in range(MOST_KNOTS_PER_TERM * (n_terms + 1)):
-        penalties = _knots(line, factors, pull, active, barred)
+        penalties = _next_knots(line, factors, gradient, active, collinear)
         term = penalties.argmax(axis=1)
         end = np.minimum(end, penalties.max(axis=1))
         largest = np.where(np.isnan(largest) & np.isfinite(end), end, largest)
-        error = np.stack([unexplained, -np.vecdot(pull, line[:, 1])], axis=1)
+        error = np.stack([unexplained, -np.vecdot(gradient, line[:, 1])], axis=1)
         yield Segments(problem, largest, end, active, line, error)
 
         going = ~(end <= least * largest)
         if not going.any():
             return
-        # Dropping finished paths copies the updates, so they idle until they are many.
+        # Removing finished paths copies the updates, so wait until a quarter have finished.
         if going.mean() <= 0.75:
-            problem, largest, end, unexplained, line, active, barred, pull = (
-                a[going] for a in (problem, largest, end, unexplained, line, active, barred, pull)
+            problem, largest, end, unexplained, line, active, collinear, gradient = (
+                a[going]
+                for a in (problem, largest, end, unexplained, line, active, collinear, gradient)
             )
             source, factors, term, updates, scales, going = (
                 a[going] for a in (source, factors, term, updates, scales, going)
@@ -78,21 +80,21 @@ def follow_paths(
         leaving = active[rows, term]
         shares = updates[rows, :knot, term] * scales[:, :knot]
         column = gram[source, term] - (shares[:, None] @ updates[:, :knot])[:, 0]
-        # A sweep is a rank-one update but for 2 on the diagonal, which its reverse gives back.
+        # The rank-one form of a sweep leaves the swept term's diagonal entry too large by 2.
         pivot = column[rows, term] - 2 * leaving
         entering, leaving = going & ~leaving & (pivot > COLLINEAR), going & leaving
         moving = entering | leaving
-        barred[rows, term] = going & ~moving
-        barred[leaving] = False
+        collinear[rows, term] = going & ~moving
+        collinear[leaving] = False
         column[rows, term] = np.where(leaving, pivot + 1, pivot - 1)
         updates[:, knot], scales[:, knot] = column, moving / np.where(moving, pivot, 1)
 
-        new_pull = np.copysign(np.where(entering, factors[rows, term], 0), line[rows, 0, term])
-        line[rows, 1, term] -= new_pull
+        new_gradient = np.copysign(np.where(entering, factors[rows, term], 0), line[rows, 0, term])
+        line[rows, 1, term] -= new_gradient
         unexplained = unexplained - line[rows, 0, term] ** 2 * scales[:, knot]
         line -= (line[rows, :, term] * scales[:, knot, None])[..., None] * column[:, None]
-        line[rows, 1, term] += pull[rows, term] * leaving
-        pull[rows, term] = np.where(moving, new_pull, pull[rows, term])
+        line[rows, 1, term] += gradient[rows, term] * leaving
+        gradient[rows, term] = np.where(moving, new_gradient, gradient[rows, term])
         active[rows, term] ^= moving
     raise ArithmeticError(
         "The lasso path goes round in circles, because some predictors are all but identical. "
@@ -100,13 +102,19 @@ def follow_paths(
     )
 
 
-def _knots(
-    line: np.ndarray, factors: np.ndarray, pull: np.ndarray, active: np.ndarray, barred: np.ndarray
+def _next_knots(
+    line: np.ndarray,
+    factors: np.ndarray,
+    gradient: np.ndarray,
+    active: np.ndarray,
+    collinear: np.ndarray,
 ) -> np.ndarray:
     """Return the penalty at which each term would next enter or leave, or 0 for never."""
     value, size = line[:, 0], np.abs(line[:, 0])
     closing = np.where(active, 0, factors) - np.sign(value) * line[:, 1]
-    reaches = np.where(active, value * pull < 0, ~barred & (size > NEGLIGIBLE)) & (closing > 0)
+    reaches = np.where(active, value * gradient < 0, ~collinear & (size > NEGLIGIBLE)) & (
+        closing > 0
+    )
     penalties = np.divide(size, closing, out=np.zeros_like(size), where=reaches)
-    penalties[(factors == 0) & ~active & ~barred] = np.inf
+    penalties[(factors == 0) & ~active & ~collinear] = np.inf
     return penalties

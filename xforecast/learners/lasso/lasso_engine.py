@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import clone
 
 from xforecast.checks import as_tuple, suggest
 from xforecast.features.columns import WEIGHT
 from xforecast.features.panel import Panel, counted
 from xforecast.learners.engine import Ownership, Parameters
-from xforecast.learners.lasso.ranked_lasso import exogenous_weight
+from xforecast.learners.lasso.ranked_lasso import RankedLasso, exogenous_weight
 from xforecast.learners.lasso.ranking import (
     lagged_products,
     partial_autocorrelations,
@@ -22,10 +23,15 @@ from xforecast.learners.lasso.ranking import (
 from xforecast.learners.lasso.selection import Standardised, shapes
 from xforecast.learners.linear.linear_engine import LinearEngine
 
+#: The numbers of some series or pools, and the sums of each one's lagged products.
+Products = tuple[np.ndarray, np.ndarray]
+#: `LinearEngine`'s summary, and the lagged products.
+Summary = tuple[Any, Products]
+
 
 @dataclass(frozen=True)
 class RankedLassoEngine(LinearEngine):
-    """Its summary is the linear one, and each owner's lagged products of the response."""
+    """Extends the linear engine's moments with the response's autocovariances, to rank lags."""
 
     def checked(self) -> Self:
         """Refuse settings that do not suit the design."""
@@ -48,24 +54,24 @@ class RankedLassoEngine(LinearEngine):
         return self
 
     @property
-    def outputs(self) -> dict[str, tuple[tuple[int, ...], Any]]:
+    def outputs(self) -> dict[str, tuple[tuple[int, ...], DTypeLike]]:
         """The coefficients, and how they were chosen."""
         table = self.tables[0]
         own = shapes(len(table.predictors), self.estimator.keep_path)
         solved = {name: ((len(table.targets), *shape), np.float64) for name, shape in own.items()}
         return {"n_rows": ((), np.int64), **solved}
 
-    def summarise(self, panel: Panel, ownership: Ownership) -> Any:
+    def summarise(self, panel: Panel, ownership: Ownership) -> Summary:
         """Measure the moments, and the products that partial autocorrelations come from."""
         response = panel.channels["value", self.design.response][:, panel.start : panel.stop]
         if WEIGHT in panel.channels:
             response = counted(response, panel.channels[WEIGHT][:, panel.start : panel.stop])
         lags = self.design.response_lags if self.estimator.ranking == "pacf" else ()
         products = lagged_products(response, max(lags, default=0))
-        return super().summarise(panel, ownership), _totals(ownership.owner, products)
+        return super().summarise(panel, ownership), _sum_by_owner(ownership.owner, products)
 
-    def merge(self, summaries: Iterable[Any]) -> Any:
-        """Join moments and products owner by owner."""
+    def merge(self, summaries: Iterable[Summary]) -> Summary:
+        """Add up the moments and products of each series or pool."""
         held = []
 
         def moments() -> Iterator[Any]:
@@ -74,9 +80,9 @@ class RankedLassoEngine(LinearEngine):
                 yield measured
 
         merged = super().merge(moments())
-        return merged, _totals(*map(np.concatenate, zip(*held, strict=True)))
+        return merged, _sum_by_owner(*map(np.concatenate, zip(*held, strict=True)))
 
-    def solve(self, summary: Any, n_owners: int) -> Parameters:
+    def solve(self, summary: Summary, n_owners: int) -> Parameters:
         """Solve the tables that have rows, and leave the rest missing."""
         (owners, moments), (listed, products) = summary
         n_tables, n_targets = len(self.tables), len(self.tables[0].targets)
@@ -92,7 +98,7 @@ class RankedLassoEngine(LinearEngine):
             parameters[name][owners[owner], table] = values
         return parameters
 
-    def learner(self, parameters: Parameters) -> Any:
+    def learner(self, parameters: Parameters) -> RankedLasso:
         """Put the solution into a copy of the estimator."""
         return clone(self.estimator).holding(parameters, self.design.multioutput)
 
@@ -116,7 +122,7 @@ class RankedLassoEngine(LinearEngine):
         return weights
 
     def _exogenous_weights(self, step: int) -> list[float]:
-        """Look each column up by name, then by variable. Indicators follow their column."""
+        """Look up each column's weight by name, then by variable. Its indicators share it."""
         given = self.estimator.exogenous
         rules, default = (given, "correlation") if isinstance(given, Mapping) else ({}, given)
         return [
@@ -126,7 +132,7 @@ class RankedLassoEngine(LinearEngine):
         ]
 
 
-def _totals(owner: np.ndarray, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sum_by_owner(owner: np.ndarray, products: np.ndarray) -> Products:
     owners, places = np.unique(owner, return_inverse=True)
     totals = np.zeros((len(owners), products.shape[1]))
     np.add.at(totals, places, products)

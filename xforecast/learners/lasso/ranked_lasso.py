@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -100,12 +100,12 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
             exogenous_weight(rule)
 
     @property
-    def given_weights(self) -> list[Any]:
+    def given_weights(self) -> list[float]:
         """The lag weights, where they are a list."""
         return np.asarray(self.lag_weights).tolist()
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit a bare table. It has no series to rank lags by, so every column is exogenous."""
+        """Fit a plain table. It has no series to rank lags by, so every column is exogenous."""
         self.check()
         if self.ranking != "pacf" or isinstance(self.exogenous, Mapping):
             raise ValueError(
@@ -123,7 +123,7 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
         return select(tables, weights, self.criterion, self.keep_path)
 
     def holding(self, solved: Mapping[str, np.ndarray], many_targets: bool) -> Self:
-        """Take one table's solution as its own fitted state."""
+        """Set the fitted attributes from one table's solution, and return the estimator."""
         targets = slice(None) if many_targets else 0
         self.solution_ = {name: np.array(a) for name, a in solved.items() if name != "n_rows"}
         self.coef_ = self.solution_["coef"][targets]
@@ -142,7 +142,7 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
         return scores_table(self.solution_, 0)
 
 
-def exogenous_weight(rule: Any) -> float:
+def exogenous_weight(rule: str | float) -> float:
     """Read a rule as a weight: NaN for the correlation, and infinity for no penalty."""
     if is_penalty(rule):
         return float(rule)

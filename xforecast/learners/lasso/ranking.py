@@ -12,7 +12,8 @@ from xforecast.features.transforms import series_mean
 def lagged_products(values: np.ndarray, most: int) -> np.ndarray:
     """Sum each series' products at distances 0 to ``most``, about its own mean.
 
-    A missing value adds nothing. So the sums add up over a pool, and stay positive definite.
+    A missing value counts as the mean. The sums of a pool's series can then be added, and
+    still give a positive semidefinite autocovariance matrix.
     """
     centred = np.nan_to_num(values - series_mean(values))
     n_times = values.shape[1]
@@ -29,9 +30,9 @@ def partial_autocorrelations(products: np.ndarray) -> np.ndarray:
     unexplained = np.ones(len(products))
     for k in range(correlation.shape[1]):
         reverse = ar[:, :k][:, ::-1]
-        surprise = correlation[:, k] - np.vecdot(correlation[:, :k], reverse)
+        residual = correlation[:, k] - np.vecdot(correlation[:, :k], reverse)
         partial[:, k] = np.clip(
-            surprise / np.where(unexplained > 1e-14, unexplained, np.inf), -1, 1
+            residual / np.where(unexplained > 1e-14, unexplained, np.inf), -1, 1
         )
         ar[:, :k] -= partial[:, k, None] * reverse
         ar[:, k] = partial[:, k]

@@ -14,8 +14,8 @@ CRITERIA = ("aicc", "bic")
 GAMMAS = np.array([0, 0.25, 0.5, 1, 2, 4, 8, 16])
 #: The penalties tried, as shares of the one at which the first penalised term enters.
 SHARES = np.logspace(0, -3, 100)
-LEAST_FACTOR = 0.01
-TIE = 1e-10  # for each row: scores this close differ by rounding alone
+LEAST_FACTOR = 0.01  # a term with a smaller penalty factor is not penalised
+TIE = 1e-10  # scores within this times the number of rows are equal, up to rounding
 BATCH_VALUES = 2**20
 
 
@@ -103,8 +103,9 @@ def _select(
     scores = np.full((len(source), len(CRITERIA)), np.inf)
     penalty, coef = np.zeros(scores.shape), np.zeros((*scores.shape, n_terms))
     flat = factors.reshape(len(source), n_terms)
-    for pieces, rows, last in _on_grid(tables.gram, source, cross.repeat(n_gammas, 0), flat):
-        # Along a piece the terms are the same and the error falls, so only its end can win.
+    for pieces, rows, last in _pieces_on_grid(tables.gram, source, cross.repeat(n_gammas, 0), flat):
+        # Along a linear piece the active terms are fixed and the error falls with the penalty,
+        # so only its smallest penalty on the grid needs scoring.
         problem, at = pieces.problem[rows], pieces.largest[rows] * SHARES[last]
         found = pieces.coefficients(rows, at)
         error = np.maximum(pieces.error[rows, 0] + at**2 * pieces.error[rows, 1], 1e-13)
@@ -130,17 +131,22 @@ def _select(
         "n_terms": (coef[both] != 0).sum(axis=-1) + 1,
     }
     if keep_path:
-        won, again = np.unique(winner, return_inverse=True)
-        path, penalties = _trace(tables.gram, source[won], cross[won // n_gammas], flat[won])
-        results["path"] = path[again] * spread[:, None, None, None]
-        results["penalties"] = penalties[again] * spread[:, None, None]
+        distinct, inverse = np.unique(winner, return_inverse=True)
+        path, penalties = _full_paths(
+            tables.gram, source[distinct], cross[distinct // n_gammas], flat[distinct]
+        )
+        results["path"] = path[inverse] * spread[:, None, None, None]
+        results["penalties"] = penalties[inverse] * spread[:, None, None]
     return results
 
 
-def _on_grid(
+def _pieces_on_grid(
     gram: np.ndarray, source: np.ndarray, cross: np.ndarray, factors: np.ndarray
 ) -> Iterator[tuple[Segments, np.ndarray, np.ndarray]]:
-    """Yield the pieces, which of them hold a penalty of the grid, and the last that each holds."""
+    """Yield the paths' linear pieces that include a penalty of the grid.
+
+    Each item is the pieces, the rows that include one, and the index in `SHARES` of the smallest.
+    """
     size = max(BATCH_VALUES // cross.shape[1] ** 2, 1)
     reached = np.zeros(len(source), int)
     for start in range(0, len(source), size):
@@ -155,13 +161,13 @@ def _on_grid(
                 yield pieces, rows, stop[rows] - 1
 
 
-def _trace(
+def _full_paths(
     gram: np.ndarray, source: np.ndarray, cross: np.ndarray, factors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the (problem, penalty, term) coefficients, and the penalties."""
     path = np.empty((len(source), len(SHARES), cross.shape[1]))
     penalties, filled = np.empty(path.shape[:2]), np.zeros(len(source), int)
-    for pieces, rows, last in _on_grid(gram, source, cross, factors):
+    for pieces, rows, last in _pieces_on_grid(gram, source, cross, factors):
         problem, places = pieces.problem[rows], np.arange(len(SHARES))
         penalties[problem] = pieces.largest[rows, None] * SHARES
         row, place = np.nonzero((places >= filled[problem, None]) & (places <= last[:, None]))

@@ -1,27 +1,27 @@
-"""Arranging a table's columns as a scaled sequence, the values at each target time and the rest."""
+"""Turning a table's columns into the network's inputs: past sequence, known future and context."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from xforecast.features.columns import Column
 
 MOST_PATCHES = 12
-ABSENT = -1  # reads a column of zeros
+ABSENT = -1  # the index of the column of zeros that `arrange` appends
 
 
 class Arrangement(NamedTuple):
     """Where a network's inputs lie in the table, and how they are scaled."""
 
-    sequence: np.ndarray  # (patch, value) places, oldest first
-    ahead: np.ndarray  # (step, value) places of what is known at each target time
-    context: np.ndarray  # places of static columns and window statistics
-    own: np.ndarray  # places of the response lags, whose mean is the row's level
+    sequence: np.ndarray  # (patch, value) column numbers, oldest first
+    ahead: np.ndarray  # (step, value) columns of what is known at each target time
+    context: np.ndarray  # the static columns and window statistics
+    own: np.ndarray  # the columns of response lags, whose mean is the row's level
     centre: np.ndarray  # (column,)
     scale: np.ndarray  # (column,)
     levels: np.ndarray  # the middle and half the range of the levels seen in training
@@ -33,7 +33,7 @@ class Arrangement(NamedTuple):
     ) -> Arrangement:
         """Arrange the predictors, and learn their scales from some training rows."""
         predictors, responses = columns[: rows.shape[1]], columns[rows.shape[1] :]
-        timed: dict[Any, dict[int, int]] = defaultdict(dict)
+        timed: dict[tuple[str, str, int | None], dict[int, int]] = defaultdict(dict)
         context = []
         for place, column in enumerate(predictors):
             kind = column.channel[0]
@@ -42,7 +42,7 @@ class Arrangement(NamedTuple):
             else:
                 time = column.channel[-1] if kind == "issue" else column.offset
                 timed[column.role, column.variable, column.level][time] = place
-        # A target with a baseline has already lost its level.
+        # A differenced or centred target has no level left to remove.
         own = [i for i, column in enumerate(predictors) if column.role == "response lag"]
         own = [] if responses[0].baseline else own
 
@@ -71,7 +71,8 @@ class Arrangement(NamedTuple):
         values = np.column_stack([rows, np.zeros(len(rows))])
         values[:, self.own] -= level
         values[:, :-1] = (values[:, :-1] - self.centre) / self.scale
-        # The level lets forecasts revert to a mean. Clipped, it cannot bend a trend further.
+        # The level is an input so that forecasts can revert to a mean. It is clipped to its
+        # training range, so that the network does not extrapolate that effect along a trend.
         seen = np.clip((level - self.levels[0]) / self.levels[1], -1, 1)
         context = np.column_stack([values[:, self.context], seen])
         return [values[:, self.sequence], values[:, self.ahead], context]
@@ -86,12 +87,12 @@ class Arrangement(NamedTuple):
 
 
 def plain_columns(n_predictors: int, n_targets: int) -> list[Column]:
-    """Describe a bare table as one variable's lags, latest first, and the steps after them."""
+    """Describe a plain table as one variable's lags, latest first, and the steps after them."""
     lags = [Column("x", "x", "predictor", -back, ("value", "x")) for back in range(n_predictors)]
     return lags + [Column("y", "y", "response", 1 + i, ("target",)) for i in range(n_targets)]
 
 
-def _level(rows: np.ndarray, own: Any) -> np.ndarray:
+def _level(rows: np.ndarray, own: Sequence[int] | np.ndarray) -> np.ndarray:
     return rows[:, own].sum(axis=1, keepdims=True) / max(len(own), 1)
 
 
@@ -113,7 +114,7 @@ def _patches(variables: list[dict[int, int]], patch: int | None) -> np.ndarray:
 
 
 def _at_targets(variables: list[dict[int, int]], responses: Sequence[Column]) -> np.ndarray:
-    """Give each step the values known ahead, at every lag from its target that all steps have."""
+    """Return the (step, value) columns known ahead, at those lags that every step has."""
     steps = [response.offset for response in responses]
     places = [
         [at[step - lag] for step in steps]

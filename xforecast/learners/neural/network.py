@@ -18,7 +18,7 @@ BLOCK_ROWS = 2048
 
 
 class Network(nn.Module):
-    """Reads the sequence into a state, and gives every step from it at once.
+    """Encodes the sequence as a hidden state, and predicts every step from it at once.
 
     It starts with no weights, because PyTorch would draw them from its global generator.
     """
@@ -52,7 +52,7 @@ class Network(nn.Module):
         return outputs + self.effect(torch.cat([joined, ahead], -1))[..., 0]
 
     def first_weights(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """Draw weights that shrink with the number of a unit's inputs, and zero biases."""
+        """Draw initial weights uniformly within 1 / sqrt(fan-in). Biases start at zero."""
         return {
             name: (
                 rng.uniform(-1, 1, weight.shape) * (weight.ndim > 1) / weight.shape[-1] ** 0.5
@@ -83,7 +83,7 @@ def predict(network: Network, inputs: Arrangement, rows: np.ndarray) -> np.ndarr
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Run on one core: layers this small gain little from more, and results then repeat."""
-    # A thread's first call sets its OpenMP limit, which would undo ours if it came later.
+    # PyTorch sets a thread's OpenMP limit on first use. Trigger that before setting ours.
     torch.get_num_threads()
     with serial():
         yield

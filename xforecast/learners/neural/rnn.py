@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, Self
+from types import ModuleType
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,8 @@ from xforecast.learners.neural.arrangement import Arrangement, plain_columns
 from xforecast.learners.training_rows import LazyTable
 
 SCALING_VALUES = 2**21  # scales are learnt from a sample of rows with about this many values
+Table = np.ndarray | LazyTable
+TableLike = ArrayLike | LazyTable
 
 
 class RNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -123,13 +126,13 @@ class RNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: TableLike,
+        y: TableLike,
         sample_weight: ArrayLike | None = None,
         *,
         columns: Sequence[Column] | None = None,
-        X_val: Any = None,
-        y_val: Any = None,
+        X_val: TableLike | None = None,
+        y_val: TableLike | None = None,
         sample_weight_val: ArrayLike | None = None,
     ) -> Self:
         """Train on one table. Without ``columns`` it is one variable's lags, latest first."""
@@ -165,20 +168,24 @@ class RNN(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return predicted[:, 0] if self.flat_ else predicted
 
 
-def _tables(X: Any, y: Any, weights: ArrayLike | None) -> tuple[Any, Any, np.ndarray]:
+def _tables(
+    X: TableLike, y: TableLike | None, weights: ArrayLike | None
+) -> tuple[Table, Table, np.ndarray]:
     """Return predictors, (row, step) targets and weights that average 1."""
-    if not isinstance(X, LazyTable):
-        X, y = check_X_y(X, y, dtype=np.float64, multi_output=True, y_numeric=True)
-        y = y.reshape(len(y), -1)
+    if isinstance(X, LazyTable) and isinstance(y, LazyTable):
+        rows, targets = X, y
+    else:
+        rows, checked = check_X_y(X, y, dtype=np.float64, multi_output=True, y_numeric=True)
+        targets = checked.reshape(len(checked), -1)
     if weights is None:
-        return X, y, np.broadcast_to(1.0, len(X))
+        return rows, targets, np.broadcast_to(1.0, len(rows))
     weights = np.asarray(weights, float)
-    if weights.shape != (len(X),) or not (weights >= 0).all() or not weights.any():
+    if weights.shape != (len(rows),) or not (weights >= 0).all() or not weights.any():
         raise ValueError("Give one weight for each row: none negative, and not all zero.")
-    return X, y, weights / weights.mean()
+    return rows, targets, weights / weights.mean()
 
 
-def _require_torch() -> Any:
+def _require_torch() -> ModuleType:
     try:
         import torch
     except ModuleNotFoundError as error:

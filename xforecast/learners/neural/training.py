@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 
 from xforecast.learners.neural.arrangement import Arrangement
 from xforecast.learners.neural.network import Network, one_thread
+from xforecast.learners.training_rows import LazyTable
 from xforecast.threads import progress_bar
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ _first_optimiser = threading.Lock()
 class Examples(NamedTuple):
     """Tables that are read by row number, with a weight for each row."""
 
-    rows: Any
-    targets: Any
+    rows: np.ndarray | LazyTable
+    targets: np.ndarray | LazyTable
     weights: np.ndarray
 
     def batches(
@@ -59,7 +60,7 @@ def train(
     validation: Examples | None,
     rng: np.random.Generator,
 ) -> Trained:
-    """Run Adam with a rate that falls to nothing, and keep the best validated weights."""
+    """Run Adam with a cosine schedule, and keep the weights with the lowest validation loss."""
     device, size, n_rows = torch.device(settings.device), settings.batch_size, len(training.rows)
     network = Network(inputs, settings.cell, settings.hidden_size, settings.n_layers)
     network.load(network.first_weights(rng)).to(device)
@@ -92,7 +93,7 @@ def train(
         for _ in range(settings.max_epochs):
             losses.append(epoch(training, rng.choice(n_rows, n_drawn, replace=False), True))
             if validation is not None:
-                scores.append(epoch(validation, _spread(len(validation.rows)), False))
+                scores.append(epoch(validation, _validation_sample(len(validation.rows)), False))
             since_best = len(scores) - 1 - np.argmin(scores) if scores else 0
             if not since_best:
                 best = network.weights()
@@ -102,6 +103,6 @@ def train(
     return Trained(best, losses, scores)
 
 
-def _spread(n_rows: int) -> np.ndarray:
+def _validation_sample(n_rows: int) -> np.ndarray:
     """Choose the same rows after every epoch, so that scores can be compared."""
     return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, MOST_VALIDATED), False))
