@@ -4,27 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
 import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 import traitlets
+import xarray as xr
 
 from xforecast_widgets.markup import tag
 
 MOST_LISTED = 200  # names sent to the browser at a time
-FEW = 8  # names that need no search
+FEW = 8  # a list this short has no search box
+Widget = TypeVar("Widget", bound=widgets.DOMWidget)
 
 
-def styled(widget: Any, *classes: str) -> Any:
+def styled(widget: Widget, *classes: str) -> Widget:
     """Give a widget CSS classes."""
     for name in classes:
         widget.add_class(name)
     return widget
 
 
-def caption(text: Any) -> widgets.HTML:
+def caption(text: object) -> widgets.HTML:
     """Label a control. A widget's own description would typeset ``$x$`` as mathematics."""
     return styled(widgets.HTML(tag("span", text)), "xf-caption")
 
@@ -40,7 +42,7 @@ class Picker(widgets.HBox):
         styled(self, "xf-control")
 
     @property
-    def label(self) -> Any:
+    def label(self) -> Hashable:
         """The chosen label."""
         return self.labels[self.position]
 
@@ -49,9 +51,11 @@ class Picker(widgets.HBox):
         """The chosen label, written out."""
         return str(self.label)
 
-    def find(self, label: Any) -> int:
+    def find(self, label: object) -> int:
         """Return a label's position."""
-        wanted = pd.Index([label.values[()] if hasattr(label, "dims") else label])
+        wanted = pd.Index(
+            [label.values[()] if isinstance(label, xr.DataArray | xr.Variable) else label]
+        )
         if self.labels.dtype == np.float32 and wanted.dtype.kind == "f":
             wanted = wanted.astype(np.float32)
         if (position := int(self.labels.get_indexer(wanted)[0])) < 0:
@@ -73,25 +77,27 @@ class NumberPicker(Picker):
         self.children = (caption(dim), self.slider, self.box)
         self._show()
         self.observe(self._show, "position")
-        self.slider.observe(self._slid, "value")
-        self.box.observe(self._typed, "value")
+        self.slider.observe(self._on_slide, "value")
+        self.box.observe(self._on_type, "value")
 
     @property
     def text(self) -> str:
-        """The chosen label, to a thousandth of the spacing: floats have noise beyond that."""
+        """The chosen label, rounded to a thousandth of the labels' spacing to hide float error."""
         if self.labels.dtype.kind != "f" or not self._spacing > 0:
             return str(self.label)
         decimals = 3 - int(np.floor(np.log10(self._spacing)))
-        return np.format_float_positional(round(float(self.label), decimals) + 0, trim="-")
+        return np.format_float_positional(
+            round(float(self.labels[self.position]), decimals) + 0, trim="-"
+        )
 
-    def _show(self, _: Any = None) -> None:
+    def _show(self, _: object = None) -> None:
         self.slider.value = self._ranks[self.position]
         self.box.value = self.text
 
-    def _slid(self, change: Any) -> None:
+    def _on_slide(self, change: traitlets.Bunch) -> None:
         self.position = int(self._order[change.new])
 
-    def _typed(self, change: Any) -> None:
+    def _on_type(self, change: traitlets.Bunch) -> None:
         number = pd.to_numeric(change.new, errors="coerce")
         if np.isfinite(number) and change.new != self.text:
             self.position = int(np.nanargmin(np.abs(self.labels.to_numpy(float) - number)))
@@ -110,25 +116,25 @@ class NamePicker(Picker):
         self._matches = np.arange(min(len(labels), MOST_LISTED))
         self._show()
         self.observe(self._show, "position")
-        self.list.observe(self._chosen, "value")
-        self.search.observe(self._searched, "value")
+        self.list.observe(self._on_choose, "value")
+        self.search.observe(self._on_search, "value")
 
     @cached_property
     def _names(self) -> pd.Index:
         return self.labels.astype(str).str.lower()
 
-    def _show(self, _: Any = None) -> None:
-        self._listing = True  # new options make the list choose its first
+    def _show(self, _: object = None) -> None:
+        self._updating = True  # setting options selects the first, which must be ignored
         listed = np.union1d(self._matches, [self.position]).tolist()
         self.list.options = list(zip(map(str, self.labels[listed]), listed, strict=True))
         self.list.value = self.position
-        self._listing = False
+        self._updating = False
 
-    def _chosen(self, change: Any) -> None:
-        if not self._listing:
+    def _on_choose(self, change: traitlets.Bunch) -> None:
+        if not self._updating:
             self.position = change.new
 
-    def _searched(self, change: Any) -> None:
+    def _on_search(self, change: traitlets.Bunch) -> None:
         text = change.new.strip().lower()
         exact = np.flatnonzero(self._names == text)
         self._matches = np.flatnonzero(self._names.str.contains(text, regex=False))[:MOST_LISTED]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from html import escape
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ class Markup(str):
     """Text that is already HTML. `tag` escapes everything else."""
 
 
-def tag(name: str, *children: Any, cls: str = "", **attributes: Any) -> Markup:
+def tag(name: str, *children: object, cls: str = "", **attributes: object) -> Markup:
     """Write an element. Underscores in the names of attributes become hyphens."""
     written = "".join(
         f' {key.replace("_", "-")}="{_attribute(value)}"'
@@ -24,16 +23,16 @@ def tag(name: str, *children: Any, cls: str = "", **attributes: Any) -> Markup:
     return Markup(f"<{name}{written}>{joined(children)}</{name}>")
 
 
-def _attribute(value: Any) -> str:
+def _attribute(value: object) -> str:
     return f"{value:.1f}" if isinstance(value, float) else escape(str(value))
 
 
-def joined(parts: Iterable[Any]) -> Markup:
+def joined(parts: Iterable[object]) -> Markup:
     """Put markup and text end to end."""
     return Markup("".join(p if isinstance(p, Markup) else escape(str(p)) for p in parts))
 
 
-def note(*parts: Any, kind: str = "") -> Markup:
+def note(*parts: object, kind: str = "") -> Markup:
     """Write a line of explanation, or with a ``kind`` a boxed warning or error."""
     return tag("div", *parts, cls=f"xf-note xf-{kind}" if kind else "xf-note")
 
@@ -43,7 +42,7 @@ def role_class(role: str) -> str:
     return f"xf-role-{role.replace(' ', '-')}"
 
 
-def value_text(value: Any) -> str:
+def value_text(value: object) -> str:
     """Write a cell in a few significant digits. Labels stay as they are."""
     if pd.isna(value):
         return "NaN"
@@ -52,7 +51,7 @@ def value_text(value: Any) -> str:
     return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e10 else f"{value:.4g}"
 
 
-def stamp_texts(stamps: Iterable[Any], sample: pd.Index) -> list[str]:
+def stamp_texts(stamps: Iterable[pd.Timestamp], sample: pd.Index) -> list[str]:
     """Write stamps without the trailing fields that are zero throughout a sample of the clock."""
     if not isinstance(sample, pd.DatetimeIndex) and not hasattr(sample, "calendar"):
         return [str(stamp) for stamp in stamps]

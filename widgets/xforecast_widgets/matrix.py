@@ -11,7 +11,7 @@ from xforecast import Prepared
 from xforecast_widgets.markup import Markup, joined, note, role_class, runs, shortened, tag
 
 WIDTH, LEFT, TOP, LINE = 920, 250, 24, 19
-MOST_LINES = 28  # beyond this, neighbours that the same steps use share a line
+MOST_LINES = 28  # beyond this, adjacent predictors used by the same steps share a line
 
 
 class Matrix:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
@@ -25,11 +24,11 @@ class RowsTab(widgets.VBox):
     def __init__(self, times: pd.Index) -> None:
         super().__init__()
         self._times, self.row = times, len(times) - 1
-        self._redraw: Callable[[], Any] | None = None
+        self._redraw: Callable[[], object] | None = None
         self._timeline, self._legend, self._problem = (widgets.HTML() for _ in range(3))
         self._table = styled(widgets.HTML(), "xf-scroll")
         self._place = styled(widgets.HTML(), "xf-place")
-        # Clear buttons lie over the stamps, so that a row can be clicked without any script.
+        # Transparent buttons lie over the stamps, so that a row can be clicked without any script.
         picks = [
             self._button("", "Show this row on the timeline", partial(self._on_page, place))
             for place in range(min(PAGE_ROWS, len(times)))
@@ -42,7 +41,7 @@ class RowsTab(widgets.VBox):
         ]
         (example,) = stamp_texts(times[:1], times[:64])
         jump = widgets.Text(placeholder=f"Go to, as {example}", continuous_update=False)
-        jump.observe(self._jumped, "value")
+        jump.observe(self._on_jump, "value")
         self._columns = styled(widgets.Dropdown(tooltip="Columns on show"), "xf-columns")
         self._columns.observe(lambda _: self._redraw and self._redraw(), "index")
         pager = [*moves, self._place, self._columns, styled(jump, "xf-jump")]
@@ -75,7 +74,7 @@ class RowsTab(widgets.VBox):
         return joined([timeline, tag("div", table, cls="xf-scroll"), legend])
 
     def clear(self) -> None:
-        """Show nothing, since the last table would pass for that of a series that failed."""
+        """Empty the tab, so that after an error the previous series' table is not left on show."""
         self._redraw = None
         self._timeline.value = self._table.value = self._legend.value = ""
 
@@ -87,7 +86,7 @@ class RowsTab(widgets.VBox):
         button.on_click(lambda _: setattr(self, "row", min(max(goal(), 0), len(self._times) - 1)))
         return button
 
-    def _jumped(self, change: Any) -> None:
+    def _on_jump(self, change: traitlets.Bunch) -> None:
         self._problem.value = ""
         if text := change.new.strip():
             try:

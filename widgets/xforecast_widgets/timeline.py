@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -26,7 +25,10 @@ LETTER = 6.2  # the width of a digit
 
 
 class Scale:
-    """Places offsets from the origin. Long unread stretches shrink, and each side keeps room."""
+    """Maps offsets from the origin to x positions.
+
+    Long runs of times that no column reads are shortened. The past gets 30% to 75% of the width.
+    """
 
     def __init__(self, offsets: Sequence[int], last_step: int, left: float, right: float) -> None:
         self.left = left
@@ -54,16 +56,16 @@ class Scale:
         return self(first) - before, self(last) - self(first) + before + after
 
 
-def timeline_html(series: Series, step: int, time: Any, values: Sequence[Any]) -> Markup:
+def timeline_html(series: Series, step: int, time: Hashable, values: Iterable[object]) -> Markup:
     """Draw the row whose target is at ``time``, with a lane for each variable."""
     prepared = series.prepared
     columns = prepared.columns(step)
-    lanes: dict[tuple[str, str], list[tuple[Column, Any]]] = {}
+    lanes: dict[tuple[str, str], list[tuple[Column, object]]] = {}
     for column, value in zip(columns, values, strict=True):
         name = column.variable if column.span == 1 else column.name
         lanes.setdefault((name, column.role), []).append((column, value))
-    read = [at for column in columns if column.span for at in _times(column, prepared, step)]
-    # Making room for the first step's reads too keeps the picture still as the step changes.
+    read = [at for column in columns if column.span for at in _offset_range(column, prepared, step)]
+    # Include the first step's offsets too, so that the axis stays put as the step changes.
     read += [column.offset for column in prepared.columns(prepared.horizon[0])]
     left = 18.0 + 7.8 * min(max(len(name) for name, _ in lanes), LONGEST_NAME)
     flag = 7.5 * max(len(series.texts([time])[0]), len("Target"))
@@ -87,15 +89,15 @@ def _is_issued(column: Column, prepared: Prepared) -> bool:
     return column.role == "leading" and variable is not None and "horizon" in variable.dims
 
 
-def _times(column: Column, prepared: Prepared, step: int) -> tuple[int, int]:
-    """Return the first and last offsets that a column tells of."""
+def _offset_range(column: Column, prepared: Prepared, step: int) -> tuple[int, int]:
+    """Return the first and last offsets of the times that a column describes."""
     if _is_issued(column, prepared):
         return step, step
     return column.offset - (column.span or 1) + 1, column.offset
 
 
 def _backdrop(scale: Scale, stamps: dict[int, str], step: int, bottom: int) -> Markup:
-    """Draw the future's shade, the flags of the origin and the target, and the axis."""
+    """Shade the future, label the origin and the target, and draw the axis."""
     origin, target, y = scale(0), scale(step), bottom + 16
     height = bottom - TOP + 4
     parts = [
@@ -134,7 +136,7 @@ def _flag(name: str, stamp: str, x: float, anchor: str) -> Markup:
 
 def _lane(
     name: str,
-    reads: list[tuple[Column, Any]],
+    reads: list[tuple[Column, object]],
     prepared: Prepared,
     step: int,
     scale: Scale,
@@ -167,7 +169,7 @@ def _lane(
             parts.append(_chip(*scale.extent(start, stop), title, count))
         return parts
     for column, value in reads:
-        start, stop = _times(column, prepared, step)
+        start, stop = _offset_range(column, prepared, step)
         when = stamps[stop] if start == stop else f"{stamps[start]} to {stamps[stop]}"
         if _is_issued(column, prepared):
             when += f", as issued by {stamps[0]}"
@@ -178,7 +180,7 @@ def _lane(
     return parts
 
 
-def _chip(x: float, width: float, title: str, value: Any, suffix: str = "") -> Markup:
+def _chip(x: float, width: float, title: str, value: object, suffix: str = "") -> Markup:
     """Draw a value over the times it is read from, with its text if that fits."""
     text = value_text(value)
     classes = "xf-chip" + " xf-missing" * (text == "NaN")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
-from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -15,7 +14,7 @@ _OBSERVED = "<observed>"  # a name that no coordinate has
 _DATES = (pd.DatetimeIndex, pd.PeriodIndex, xr.CFTimeIndex)
 
 
-def require_array(array: Any, name: str) -> None:
+def require_array(array: object, name: str) -> None:
     """Refuse anything but a DataArray with values in it."""
     if not isinstance(array, xr.DataArray):
         raise TypeError(f"{name} must be a DataArray, not {type(array).__name__}.")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Collection, Hashable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Hashable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -13,6 +13,8 @@ from xforecast.labels.attributes import FORECAST_TIMES, grid_mapping_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+ManyAxes: TypeAlias = "Axes | Sequence[Axes] | np.ndarray"
 
 MOST_PANELS = 48
 OBSERVED_COLOR = "0.45"  # readable on light and dark backgrounds
@@ -29,7 +31,9 @@ def one_axes(ax: Axes | None, size: tuple[float, float] = (7, 3.2)) -> Axes:
     return plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def many_axes(axes: Any, count: int, columns: int, size: tuple[float, float]) -> np.ndarray:
+def many_axes(
+    axes: ManyAxes | None, count: int, columns: int, size: tuple[float, float]
+) -> np.ndarray:
     """Return ``count`` axes in a flat array: the first of those given, or a new grid's."""
     if axes is not None:
         flat = np.ravel(np.asarray(axes, dtype=object))

@@ -12,6 +12,7 @@ from xforecast.checks import one_of, whole_number
 from xforecast.plot.arrays import by_step, only_dims, require_array, same_series, time_dim
 from xforecast.plot.canvas import (
     OBSERVED_COLOR,
+    ManyAxes,
     add_legend,
     label_text,
     literal,
@@ -24,6 +25,7 @@ from xforecast.plot.timeaxis import label_times, positions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 _ONE_SERIES = "Select one series with .sel, or draw several with xf.plot.panels."
 
@@ -71,7 +73,7 @@ def panels(
     forecast: xr.DataArray,
     *,
     columns: int = 3,
-    axes: Any = None,
+    axes: ManyAxes | None = None,
 ) -> np.ndarray:
     """Draw each series and its forecast in a small panel of its own.
 
@@ -169,7 +171,7 @@ def predicted(
         remedy = "Select one series with .sel, or pass kind='scatter'."
         predicted = only_dims(predicted, (dim, "horizon", "quantile"), remedy)
         if step is None:
-            predicted = _end_to_end(predicted.compute())
+            predicted = _join_disjoint(predicted.compute())
     elif "quantile" in predicted.dims:
         raise ValueError("A scatter shows one value per time. Select one with .sel(quantile=0.5).")
     predicted = predicted.sortby(dim)
@@ -191,7 +193,7 @@ def predicted(
         ax = one_axes(ax)
         _draw_line(ax, truth, dim, "observed", color=OBSERVED_COLOR)
         for label, part in steps.items():
-            _draw_spread(ax, part, dim, label)
+            _draw_fan(ax, part, dim, label)
         label_times(ax, predicted, dim)
         ax.set_ylabel(quantity(predicted))
     ax.set_title(selection(predicted, without=["horizon"]))
@@ -199,8 +201,8 @@ def predicted(
     return ax
 
 
-def _end_to_end(predicted: xr.DataArray) -> xr.DataArray:
-    """Join forecasts that do not overlap, since any one step of them is only scattered dots."""
+def _join_disjoint(predicted: xr.DataArray) -> xr.DataArray:
+    """Join forecasts that do not overlap into one line. Each step alone would be only dots."""
     if predicted.sizes.get("horizon", 1) == 1 or predicted.count("horizon").max() != 1:
         return predicted
     return predicted.sum("horizon", min_count=1, keep_attrs=True)
@@ -218,11 +220,11 @@ def _step_label(part: xr.DataArray) -> str:
 
 def _draw_forecast(ax: Axes, observed: xr.DataArray, ahead: xr.DataArray, dim: Hashable) -> None:
     _draw_line(ax, observed.sortby(dim), dim, "observed", color=OBSERVED_COLOR)
-    _draw_spread(ax, ahead.sortby(dim), dim, "forecast")
+    _draw_fan(ax, ahead.sortby(dim), dim, "forecast")
 
 
-def _draw_line(ax: Axes, series: xr.DataArray, dim: Hashable, label: str, **style: Any) -> Any:
-    """Draw a line, with a dot on each value that no line would reach."""
+def _draw_line(ax: Axes, series: xr.DataArray, dim: Hashable, label: str, **style: Any) -> Line2D:
+    """Draw a line, with a dot on each value that has gaps on both sides."""
     values = series.values.astype(float)
     present = np.pad(~np.isnan(values), 1)
     alone = present[1:-1] & ~present[:-2] & ~present[2:]
@@ -231,8 +233,8 @@ def _draw_line(ax: Axes, series: xr.DataArray, dim: Hashable, label: str, **styl
     return ax.plot(positions(series, dim), values, label=label, linewidth=1.3, **style)[0]
 
 
-def _draw_spread(ax: Axes, series: xr.DataArray, dim: Hashable, label: str) -> None:
-    """Draw a line, or bands between pairs of quantiles around any that is left over."""
+def _draw_fan(ax: Axes, series: xr.DataArray, dim: Hashable, label: str) -> None:
+    """Draw a line, or a band for each pair of quantiles and a line for an unpaired middle one."""
     if "quantile" not in series.dims:
         _draw_line(ax, series, dim, label)
         return

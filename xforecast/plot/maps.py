@@ -10,7 +10,7 @@ import xarray as xr
 
 from xforecast.checks import whole_number
 from xforecast.plot.arrays import by_step, only_dims, require_array
-from xforecast.plot.canvas import many_axes, quantity, selection
+from xforecast.plot.canvas import ManyAxes, many_axes, quantity, selection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +26,7 @@ def map(
     y: Hashable | None = None,
     columns: int | None = None,
     ax: Axes | None = None,
-    axes: Any = None,
+    axes: ManyAxes | None = None,
     **style: Any,
 ) -> Any:
     """Map a forecast, a loss, a skill or a coefficient, with one colour scale for all steps.
@@ -69,7 +69,7 @@ def map(
     maps = by_step(field, step)
     if ax is not None and (axes is not None or len(maps) > 1):
         raise ValueError("ax= holds one map. Choose it with step=, or pass only axes=, one a step.")
-    x, y = _directions(maps[0], x, y)
+    x, y = _axis_coords(maps[0], x, y)
     plane = tuple(dict.fromkeys((*field[y].dims, *field[x].dims)))
     order = [name for name in (x, y) if field[name].ndim == 1]
     remedy = "Select one with .sel."
@@ -91,8 +91,8 @@ def map(
     return used[0] if len(used) == 1 and axes is None else used
 
 
-def _directions(one: xr.DataArray, x: Hashable, y: Hashable) -> tuple[Hashable, Hashable]:
-    """Settle the coordinates along x and y."""
+def _axis_coords(one: xr.DataArray, x: Hashable, y: Hashable) -> tuple[Hashable, Hashable]:
+    """Choose the coordinates along x and y, where they are not given."""
     if x is None or y is None:
         dims = [dim for dim in one.dims if one.ndim == 2 or one.sizes[dim] > 1]
         if len(dims) != 2:
@@ -116,7 +116,7 @@ def _directions(one: xr.DataArray, x: Hashable, y: Hashable) -> tuple[Hashable, 
 def _colours(
     field: xr.DataArray, values: np.ndarray, style: dict[str, Any]
 ) -> tuple[dict[str, Any], str]:
-    """Return ``pcolormesh`` options that all panels share, and the ends that values pass."""
+    """Return ``pcolormesh`` options that all panels share, and the colour bar's ``extend``."""
     from matplotlib.colors import Normalize
 
     finite = values[np.isfinite(values)]
@@ -124,7 +124,7 @@ def _colours(
         raise ValueError("There is nothing to map: every value is missing.")
     low, high, cmap = finite.min(), finite.max(), "viridis"
     if field.attrs.get("metric") in ("skill", "r2"):
-        low, high, cmap = -1, 1, "RdBu"  # they have no floor, and one bad cell would hide the rest
+        low, high, cmap = -1, 1, "RdBu"  # unbounded below, so one bad cell would set the scale
     elif field.attrs.get("metric") == "bias" or field.name == "coefficients":
         high = np.abs(finite).max()
         low, cmap = -high, "RdBu_r"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -23,11 +23,13 @@ from xforecast.plot.canvas import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Label = TypeVar("Label", bound=Hashable)
+
 MOST_BARS = 25
 
 
 def error_by_step(
-    loss: xr.DataArray | Mapping[Any, xr.DataArray], *, ax: Axes | None = None
+    loss: xr.DataArray | Mapping[Label, xr.DataArray], *, ax: Axes | None = None
 ) -> Axes:
     """Draw how an error or a skill changes with the step.
 
@@ -75,7 +77,7 @@ def error_by_step(
         xlabel="steps ahead", ylabel=quantity(first, "loss"), title=", ".join(filter(None, title))
     )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    # Heights compare fairly only from zero.
+    # Include zero, so that the axis does not exaggerate differences.
     ax.update_datalim([(float(first["horizon"][0]), 0)])
     ax.autoscale_view()
     ax.grid(axis="y", alpha=0.3)
