@@ -6,18 +6,19 @@ import difflib
 import sys
 import warnings
 from collections.abc import Iterable, Sized
+from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 
-def is_whole(value: Any) -> bool:
-    """Tell integers from floats, booleans and durations."""
+def is_whole(value: object) -> TypeGuard[int]:
+    """Tell whether a value is an integer. Booleans and durations do not count."""
     return isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64)
 
 
-def whole_number(value: Any, name: str, least: int = 1) -> int:
+def whole_number(value: object, name: str, least: int = 1) -> int:
     """Return ``value`` as an int, or say why it is not one."""
     if not is_whole(value):
         raise TypeError(f"{name} must be a whole number, not {brief(value)}.")
@@ -26,15 +27,15 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
     return int(value)
 
 
-def flag(value: Any, name: str) -> bool:
+def flag(value: object, name: str) -> bool:
     """Return ``value`` if it is True or False."""
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {brief(value)}.")
     return bool(value)
 
 
-def names_in(value: Any, role: str) -> tuple[str, ...]:
-    """Read None, a name or several names, once each and in a repeatable order."""
+def names_in(value: object, role: str) -> tuple[str, ...]:
+    """Read None, a name or several names as a tuple with no repeats. A set is sorted."""
     names = (value,) if hasattr(value, "dims") else as_tuple(value)
     for name in names:
         if not isinstance(name, str):
@@ -45,7 +46,7 @@ def names_in(value: Any, role: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, sorted(names) if isinstance(value, set) else names)))
 
 
-def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
+def one_of(value: object, name: str, choices: Iterable[str]) -> str:
     """Return ``value`` if it is one of the named choices."""
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
@@ -53,7 +54,7 @@ def one_of(value: Any, name: str, choices: Iterable[str]) -> str:
     return value
 
 
-def suggest(wrong: Any, choices: Iterable[Any]) -> str:
+def suggest(wrong: object, choices: Iterable[object]) -> str:
     """Offer the nearest spelling, or else list the choices."""
     names = {str(choice).lower(): choice for choice in choices}
     near = difflib.get_close_matches(str(wrong).lower(), names, n=1, cutoff=0.7)
@@ -62,28 +63,28 @@ def suggest(wrong: Any, choices: Iterable[Any]) -> str:
     return f"Choose from {listing(list(names.values()), 12)}." if names else "There are none."
 
 
-def brief(value: Any) -> str:
-    """Show a value, or only its type if it would swamp a message."""
+def brief(value: object) -> str:
+    """Return a value's repr, or only its type if the repr is too long for a message."""
     text = repr(value)
     return text if len(text) <= 80 and "\n" not in text else f"this {type(value).__name__}"
 
 
-def listing(items: Any, most: int = 5) -> str:
+def listing(items: Iterable[object], most: int = 5) -> str:
     """Show the first few items and count the rest."""
-    items = items if isinstance(items, Sized) and hasattr(items, "__getitem__") else list(items)
-    shown = ", ".join(repr(str(x)) if isinstance(x, str) else str(x) for x in items[:most])
+    items = items if isinstance(items, Sized) else list(items)
+    shown = ", ".join(repr(str(x)) if isinstance(x, str) else str(x) for x in islice(items, most))
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
-def as_tuple(value: Any) -> tuple[Any, ...]:
-    """Read None as nothing and a lone item as one item."""
+def as_tuple(value: object) -> tuple[Any, ...]:
+    """Turn None into (), an iterable into its items, and anything else into a tuple of one."""
     if value is None:
         return ()
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 def warn(message: str) -> None:
-    """Warn at the user's own line, however deep the call went."""
+    """Give a UserWarning that points to the first caller outside this package."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("xforecast."):
         frame, level = frame.f_back, level + 1

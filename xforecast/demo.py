@@ -53,8 +53,8 @@ def _run(folder: Path) -> tuple[Path, Path]:
 
 
 def _fit(sea: xr.Dataset) -> xf.DirectForecaster:
-    # Four years are too few for each cell to learn alone. So each keeps its own seasonal cycle,
-    # and all share what is learnt about departures from it.
+    # Four years are too few to fit each cell separately. So each cell has its own climatology,
+    # and one pooled model forecasts the anomalies.
     return sea.direct.fit(
         "sst", horizon=HORIZON, response_lags=3, transform=[xf.Anomaly()], pool=...
     )

@@ -10,14 +10,14 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from xforecast.kernels.tiles import FitKernel, Outputs, Tile, box_sides, collapse
+from xforecast.kernels.tiles import Array, FitKernel, Outputs, Tile, box_sides, collapse
 from xforecast.threads import active_client
 
 Chunks = tuple[tuple[int, ...], ...]
 
-BLOCK_BYTES = 128 * 2**20  # what one task reads, or writes
-HELD_BYTES = 512 * 2**20  # what may wait in memory while time chunks are joined
-GRAPH_BYTES = 2**20  # what may travel inside a graph that is sent to a cluster
+BLOCK_BYTES = 128 * 2**20  # the most that one task reads, or writes
+HELD_BYTES = 512 * 2**20  # the most to hold in memory while joining time chunks
+GRAPH_BYTES = 2**20  # larger arrays are scattered to a cluster, not put in the graph
 
 
 def plan_chunks(data: Tile, outputs: Outputs, fit: FitKernel | None = None) -> Chunks:
@@ -36,13 +36,14 @@ def plan_chunks(data: Tile, outputs: Outputs, fit: FitKernel | None = None) -> C
     shared = fit.shared if fit else ()
     sides = box_sides(tuple(map(max, chunks)), most, shared)
     if fit is not None and any(sides[axis] < data.shape[axis] for axis in shared):
-        # A summary waits to be merged for each place in the block, so keep those few.
-        few = box_sides(collapse(sides, shared), fit.tile_size)
-        sides = tuple(sides[axis] if axis in shared else few[axis] for axis in range(rank))
+        # A block gives one set of partial sums for each of its pools, and these stay in memory
+        # until they are merged. Limit the pools in a block to limit that memory.
+        unpooled = box_sides(collapse(sides, shared), fit.tile_size)
+        sides = tuple(sides[axis] if axis in shared else unpooled[axis] for axis in range(rank))
     return tuple(_split(sizes, side) for sizes, side in zip(chunks, sides, strict=True))
 
 
-def align(array: Any, chunks: Chunks) -> da.Array:
+def align(array: Array, chunks: Chunks) -> da.Array:
     """Give an array these chunks along its series axes and one chunk along the rest."""
     rank = len(chunks)
     wanted = (
@@ -61,22 +62,21 @@ def align(array: Any, chunks: Chunks) -> da.Array:
     held = math.prod(array.chunksize[:rank]) * math.prod(array.shape[rank:]) * array.itemsize
     if client is None and held > HELD_BYTES and math.prod(array.numblocks[rank:]) > 1:
         meta, name = np.empty((0,) * array.ndim, array.dtype), f"xforecast-read-{array.name}"
-        read = partial(_read_in_a_pass, array)
+        read = partial(_read_block, array)
         return da.map_blocks(read, chunks=wanted, meta=meta, name=f"{name}-{tokenize(wanted)}")
     return array.rechunk(wanted)
 
 
-def _read_in_a_pass(array: da.Array, block_info: dict[Any, Any]) -> np.ndarray:
-    """Read the time chunks anew for one block of series.
+def _read_block(array: da.Array, block_info: dict[int | None, dict[str, Any]]) -> np.ndarray:
+    """Read one block of series from every time chunk, without keeping the chunks.
 
     When each time chunk covers every series, no block is complete until the last chunk is read,
     so a plain rechunk holds the whole data set. A cluster spills it to disk; threads cannot.
     Computing here also lets a file format read the block's own part of each chunk.
     """
     slab = array[tuple(slice(*ends) for ends in block_info[None]["array-location"])]
-    block = np.moveaxis(
-        np.empty((slab.shape[-1], *slab.shape[:-1]), slab.dtype), 0, -1
-    )  # as stored
+    # Time varies slowest in memory, as it does in most files, so that copying is sequential.
+    block = np.moveaxis(np.empty((slab.shape[-1], *slab.shape[:-1]), slab.dtype), 0, -1)
     da.store(slab, block, lock=False, scheduler="synchronous", callbacks=[])
     return block
 

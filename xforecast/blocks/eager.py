@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -53,14 +52,14 @@ def fit_tiles(kernel: FitKernel, data: Tile) -> tuple[Arrays, Arrays]:
     return outputs, parameters
 
 
-def summarise_tiles(kernel: FitKernel, data: Tile) -> tuple[Arrays, Any]:
+def summarise_tiles(kernel: FitKernel, data: Tile) -> tuple[Arrays, object]:
     """Summarise series in tiles cut along the shared axes alone, and merge the summaries."""
     others = [axis for axis in range(len(data.shape)) if axis not in kernel.shared]
     sides = box_sides(data.shape, kernel.tile_size, others)
     sides = tuple(data.shape[a] if a in others else side for a, side in enumerate(sides))
     outputs = _allocate(kernel.outputs, data.shape)
 
-    def run(box: Sequence[slice]) -> Any:
+    def run(box: Sequence[slice]) -> object:
         measured, summary = kernel.summarise(data.part(box))
         _store(outputs, box, measured)
         return summary
@@ -70,8 +69,8 @@ def summarise_tiles(kernel: FitKernel, data: Tile) -> tuple[Arrays, Any]:
 
 @cache
 def _reuse_freed_memory() -> None:
-    # glibc hands freed memory back to the system unless it has seen a larger block freed
-    # (see mallopt). Without this, every tile's arrays are paged in anew: 40% of a linear fit.
+    # Freeing one large block raises glibc's thresholds for returning memory to the system (see
+    # mallopt). Otherwise each tile's arrays cause new page faults, which take 40% of a linear fit.
     np.empty(30 * 2**20, np.uint8)
 
 

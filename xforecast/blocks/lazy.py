@@ -8,14 +8,13 @@ import uuid
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from functools import partial
-from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from xforecast.blocks import eager
 from xforecast.blocks.chunking import Chunks, align, plan_chunks
-from xforecast.kernels.tiles import Arrays, FitKernel, MapKernel, Outputs, Tile, collapse
+from xforecast.kernels.tiles import Arrays, FitKernel, MapKernel, Outputs, Shape, Tile, collapse
 from xforecast.threads import serial
 
 
@@ -56,17 +55,17 @@ def fit_blocks(kernel: FitKernel, data: Tile) -> tuple[Arrays, Arrays]:
     )
 
 
-def _each_block(work: Callable[[Tile], Any], verb: str, data: Tile, chunks: Chunks) -> da.Array:
+def _each_block(work: Callable[[Tile], object], verb: str, data: Tile, chunks: Chunks) -> da.Array:
     """Run ``work`` on each block, giving an object array with one element for each."""
     series = tuple(range(len(chunks)))
-    arguments: list[Any] = []
+    arguments: list[da.Array | tuple[int, ...]] = []
     unused = itertools.count(len(series))
     for array in data.arrays.values():
         own = [next(unused) for _ in array.shape[len(series) :]]
         arguments += [align(array, chunks), (*series, *own)]
-    alone = math.prod(map(len, chunks)) == 1
+    only_block = math.prod(map(len, chunks)) == 1
     return da.blockwise(
-        partial(_run, work, list(data.arrays), len(series), alone),
+        partial(_run, work, list(data.arrays), len(series), only_block),
         series,
         *arguments,
         align_arrays=False,
@@ -96,52 +95,59 @@ def _unpack(results: da.Array, part: int, outputs: Outputs, chunks: Chunks) -> A
 
 
 def _run(
-    work: Callable[[Tile], Any], keys: list[Hashable], rank: int, alone: bool, *blocks: Any
-) -> Any:
+    work: Callable[[Tile], object],
+    keys: list[Hashable],
+    rank: int,
+    only_block: bool,
+    *blocks: object,
+) -> np.ndarray:
     arrays = {}
     for key, block in zip(keys, blocks, strict=True):
-        while isinstance(block, list):  # blockwise wraps a block once for each axis of its own
+        while isinstance(block, list):  # blockwise wraps a block in a list for each non-series axis
             (block,) = block
         arrays[key] = np.asarray(block)
     shape = np.broadcast_shapes(*(array.shape[:rank] for array in arrays.values()))
-    with nullcontext() if alone else serial():
-        return _boxed(work(Tile(arrays, shape)), rank)
+    with nullcontext() if only_block else serial():
+        return _as_block(work(Tile(arrays, shape)), rank)
 
 
 def _map(kernel: MapKernel, tile: Tile) -> tuple[Arrays]:
     return (eager.map_tiles(kernel, tile),)
 
 
-def _summarise(kernel: FitKernel, tile: Tile) -> tuple[Any, ...]:
+def _summarise(kernel: FitKernel, tile: Tile) -> tuple[Arrays, object, Shape]:
     return *eager.summarise_tiles(kernel, tile), collapse(tile.shape, kernel.shared)
 
 
-def _merge(kernel: FitKernel, results: np.ndarray, axis: Any, keepdims: bool) -> np.ndarray:
+def _merge(
+    kernel: FitKernel, results: np.ndarray, axis: tuple[int, ...], keepdims: bool
+) -> np.ndarray:
     summary = kernel.merge(summary for _, summary, _ in results.flat)
-    return _boxed((None, summary, results.flat[0][2]), results.ndim)
+    return _as_block((None, summary, results.flat[0][2]), results.ndim)
 
 
-def _solve(kernel: FitKernel, alone: bool, merged: np.ndarray) -> np.ndarray:
+def _solve(kernel: FitKernel, only_block: bool, merged: np.ndarray) -> np.ndarray:
     _, summary, shape = merged.item()
-    with nullcontext() if alone else serial():
+    with nullcontext() if only_block else serial():
         solved = kernel.solve(summary, math.prod(shape))
     shaped = {
         key: solved[key].reshape(*shape, *own).astype(dtype, copy=False)
         for key, (own, dtype) in kernel.parameters.items()
     }
-    return _boxed((None, shaped), merged.ndim)
+    return _as_block((None, shaped), merged.ndim)
 
 
 def _pick(part: int, key: Hashable, result: np.ndarray) -> np.ndarray:
     return result.item()[part][key]
 
 
-def _boxed(value: Any, rank: int) -> np.ndarray:
+def _as_block(value: object, rank: int) -> np.ndarray:
+    """Wrap a value in an object array of one element, which dask can pass on as a block."""
     box = np.empty((1,) * rank, object)
     box[(0,) * rank] = value
     return box
 
 
 def _name(verb: str) -> str:
-    # A random name spares hashing the data and the learner.
+    # With a random name, dask need not hash the data and the learner.
     return f"xforecast-{verb}-{uuid.uuid4().hex}"

@@ -99,5 +99,5 @@ def el_nino() -> xr.Dataset:
 
 
 def _load(name: str) -> xr.Dataset:
-    # The stored time units would not suit every later edit of the data.
+    # Drop the file's encoding: its time units could not hold resampled or shifted times.
     return xr.load_dataset(Path(__file__).with_name(f"{name}.nc"), engine="netcdf4").drop_encoding()

@@ -4,8 +4,8 @@ Install ``iris-sample-data``, ``vega_datasets`` and ``statsmodels``, then run
 ``python -m xforecast.datasets.rebuild``.
 """
 
+from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -109,7 +109,7 @@ def main() -> None:
     """Write each data set as compressed netCDF beside this file."""
     for build in (_sea_temperature, _air_temperature, _seattle_weather, _us_employment, _el_nino):
         data = build().drop_encoding()
-        encoding: dict[Any, dict[str, Any]] = {
+        encoding: dict[Hashable, dict[str, object]] = {
             name: {"zlib": True, "complevel": 9} for name in data.data_vars
         }
         if "weather" in data:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-#: A channel is a (series, time) array that columns read at an offset from the origin.
+#: A channel is a (series, time) array that columns read at an offset from the origin. This is
+#: its key: a kind such as "value" or "window", then whatever identifies it within that kind.
 Channel = tuple[Any, ...]
 Channels = Mapping[Channel, Any]
 Origins = range | np.ndarray
@@ -54,21 +55,21 @@ class Column(NamedTuple):
     categorical: bool = False
     # How many times up to the origin must lie inside the data; None if it needs no data.
     reach: int | None = None
-    # Whether each step reads this place in the table at its own offset.
+    # Whether its offset depends on the step, as a leading predictor's does.
     moves: bool = False
-    # (channel, offset, factor) terms taken off the value: a window's level or a last season.
+    # (channel, offset, factor) terms to subtract, such as the window's mean or last season's value.
     baseline: tuple[tuple[Channel, int, float], ...] = ()
     # On an indicator column, the code of the category it marks.
     level: int | None = None
 
-    def read(self, channels: Channels, origins: Origins) -> Any:
+    def read(self, channels: Channels, origins: Origins) -> np.ndarray:
         """Return the column's values at these origins, as a view where possible."""
         values = shifted(channels[self.channel], origins, self.offset)
         if self.level is not None:
             return np.where(np.isnan(values), np.nan, values == self.level)
         return values - self.read_baseline(channels, origins) if self.baseline else values
 
-    def read_baseline(self, channels: Channels, origins: Origins) -> Any:
+    def read_baseline(self, channels: Channels, origins: Origins) -> np.ndarray:
         """Return what ``read`` subtracts."""
         terms = [
             shifted(channels[channel], origins, offset)
@@ -105,7 +106,7 @@ class Table(NamedTuple):
         return np.where((weights > 0).all(axis=0), weights.mean(axis=0), 0.0)
 
 
-def shifted(values: Any, origins: Origins, offset: int) -> Any:
+def shifted(values: np.ndarray, origins: Origins, offset: int) -> np.ndarray:
     """Read the last axis at ``origins + offset``."""
     if isinstance(origins, range):
         return values[..., origins.start + offset : origins.stop + offset : origins.step]
@@ -123,7 +124,7 @@ def stack(
     return block
 
 
-def as_slice(places: np.ndarray) -> Any:
+def as_slice(places: np.ndarray) -> slice | np.ndarray:
     """Turn consecutive indices into a slice, which selects without copying."""
     consecutive = len(places) and (np.diff(places) == 1).all()
     return slice(int(places[0]), int(places[-1]) + 1) if consecutive else places

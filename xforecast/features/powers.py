@@ -1,4 +1,4 @@
-"""Transforms that even out a response whose swings grow with its level."""
+"""Transforms that stabilise the variance of a response, where it grows with the level."""
 
 from __future__ import annotations
 
@@ -86,34 +86,36 @@ class BoxCox(ValueTransform):
         return 2 if self.power is None else 0
 
     def learn(self, values: np.ndarray, timeline: Timeline) -> np.ndarray:
-        """Find the most likely power by bisection on the slope of the variance."""
+        """Find the maximum-likelihood power, by bisection on the derivative of the variance."""
         if self.power is not None:
             return super().learn(values, timeline)
         logs = _logarithm(values, self)
         centre = series_mean(logs)
         logs = logs - centre
-        power, reach = np.ones_like(centre), 0.5
+        power, change = np.ones_like(centre), 0.5
         for _ in range(20):
             raised = np.expm1(power * logs) / power
             slope = (logs * (1 + power * raised) - raised) / power
             rising = series_mean((raised - series_mean(raised)) * slope)
-            power, reach = power - reach * np.sign(rising), reach / 2
+            power, change = power - change * np.sign(rising), change / 2
         return np.hstack([power, centre])
 
     def apply(self, values: np.ndarray, learnt: np.ndarray, timeline: Timeline) -> np.ndarray:
         """Raise to the power."""
-        power, centre = self._settings(learnt)
+        power, centre = self._power_and_centre(learnt)
         logs = _logarithm(values, self) - centre
         return np.expm1(power * logs) / power
 
     def undo(self, values: np.ndarray, learnt: np.ndarray, timeline: Timeline) -> np.ndarray:
-        """Take the root. A forecast below the transform's range comes back as its floor."""
-        power, centre = self._settings(learnt)
+        """Take the root. A forecast below the transform's range is raised to its lower limit."""
+        power, centre = self._power_and_centre(learnt)
         with np.errstate(divide="ignore"):
             return np.exp(np.log1p(np.maximum(power * values, -1)) / power + centre) - self.offset
 
-    def _settings(self, learnt: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
-        # At so small a power the formula is the logarithm to the last digit.
+    def _power_and_centre(
+        self, learnt: np.ndarray
+    ) -> tuple[np.ndarray | float, np.ndarray | float]:
+        # A power of 1e-100 gives the logarithm to machine precision, and avoids dividing by 0.
         if self.power is not None:
             return max(self.power, 1e-100), 0.0
         return learnt[:, :1], learnt[:, 1:]

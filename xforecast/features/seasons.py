@@ -29,7 +29,7 @@ FIELD_LEVELS: dict[str, range | None] = {
 
 
 class Pace(NamedTuple):
-    """What features need to know of a clock."""
+    """A clock's season, in steps, and the length of its step."""
 
     season: int
     step_days: float | None  # None when times are not dates
@@ -78,7 +78,7 @@ class Calendar:
         object.__setattr__(self, "fields", tuple(dict.fromkeys(checked)))
 
     def on(self, pace: Pace) -> Calendar:
-        """Settle the defaults for a clock."""
+        """Fill in the defaults that depend on the clock."""
         if not self.fields:
             days = pace.step_days
             if days is None:
@@ -95,7 +95,7 @@ class Calendar:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The stems of the columns' names."""
+        """The columns' names, before the step is added."""
         return self.fields
 
     def levels(self, name: str, pace: Pace) -> range | None:
@@ -144,7 +144,7 @@ class Fourier:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The stems of the columns' names."""
+        """The columns' names, before the step is added."""
         cycle = self.period if isinstance(self.period, str) else f"period{self.period:g}"
         return tuple(f"{cycle}_{w}{k + 1}" for k in range(self.order) for w in ("Sin", "Cos"))
 
@@ -159,7 +159,7 @@ class Fourier:
     def compute(self, timeline: Timeline) -> list[np.ndarray]:
         """Return each wave at every time."""
         angle = 2 * np.pi * phase(timeline, self.period)
-        # Rounding turns sin(pi) into the zero it is, so that no learner scales up its residue.
+        # sin(pi) computes as 1e-16. Round it to 0, or standardising would magnify that error.
         return [
             wave((k + 1) * angle).round(12) for k in range(self.order) for wave in (np.sin, np.cos)
         ]

@@ -12,14 +12,14 @@ from xforecast.features.seasons import Pace, Timeline
 
 
 class ValueTransform:
-    """A map of each value that may depend on its series and its time, but not its neighbours.
+    """A pointwise transform: it may depend on a value's series and time, not on other values.
 
     Values are (series, time). ``learnt`` is (series, ``size``), the result of ``learn``.
     """
 
     @property
     def size(self) -> int:
-        """How many numbers it learns for each series."""
+        """How many parameters it learns for each series."""
         return 0
 
     @property
@@ -28,11 +28,11 @@ class ValueTransform:
         return ()
 
     def on(self, pace: Pace) -> Self:
-        """Settle the defaults for a clock."""
+        """Fill in the defaults that depend on the clock."""
         return self
 
     def learn(self, values: np.ndarray, timeline: Timeline) -> np.ndarray:
-        """Estimate each series' numbers from training values."""
+        """Estimate each series' parameters from training values."""
         return np.empty((len(values), 0))
 
     def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, ...]:

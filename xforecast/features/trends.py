@@ -85,7 +85,7 @@ class Anomaly(ValueTransform):
         return f"Anomaly({self.period!r}{smooth})"
 
     def on(self, pace: Pace) -> Self:
-        """Settle the cycle and how finely it is drawn."""
+        """Fill in the period, and choose between harmonics and one mean for each step of it."""
         period = self.period
         if period is None and pace.step_days is not None:
             period = "day" if pace.step_days < 1 else "year"
@@ -117,8 +117,8 @@ class Anomaly(ValueTransform):
     def learn(self, values: np.ndarray, timeline: Timeline) -> np.ndarray:
         """Estimate the climatology."""
         if self.harmonics:
-            # Over whole cycles every mix of waves has a variance of 0.5. Over part of one, some
-            # barely vary, and least squares would let them swing wildly in the part not seen.
+            # Over whole cycles, the harmonics' covariance has eigenvalues of 0.5. Over part of a
+            # cycle some are near 0, and without a floor the fit would diverge in the other part.
             return _regress(values, self._waves(timeline), least_variance=0.2)
         mean, present = series_mean(values), ~np.isnan(values)
         cell = (np.arange(len(values))[:, None] * self.places + self._place(timeline))[present]
@@ -131,7 +131,7 @@ class Anomaly(ValueTransform):
     def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, ...]:
         """Return the climatology."""
         if self.harmonics:
-            return learnt[:, :1] + _each_times(learnt[:, 1:], self._waves(timeline)), np.ones(1)
+            return learnt[:, :1] + _matmul_by_row(learnt[:, 1:], self._waves(timeline)), np.ones(1)
         return learnt[:, self._place(timeline)], np.ones(1)
 
     @property
@@ -153,23 +153,27 @@ class Anomaly(ValueTransform):
 
 
 def _regress(values: np.ndarray, basis: np.ndarray, least_variance: float = 1e-9) -> np.ndarray:
-    """Regress each series on (term, time) curves; return its intercept, then its slopes."""
+    """Regress each series on a (term, time) basis; return its intercept, then its slopes.
+
+    Eigenvalues of the basis' covariance are raised to at least ``least_variance``.
+    """
     present, mean = (~np.isnan(values)).astype(float), series_mean(values)
     count = np.maximum(present.sum(axis=-1), 1)[:, None]
     middle = basis.mean(axis=-1)
     basis = basis - middle[:, None]
-    centre = _each_times(present, basis.T) / count
+    centre = _matmul_by_row(present, basis.T) / count
     pairs = (basis[:, None] * basis).reshape(len(basis) ** 2, -1)
-    squares = (_each_times(present, pairs.T) / count).reshape(-1, len(basis), len(basis))
+    squares = (_matmul_by_row(present, pairs.T) / count).reshape(-1, len(basis), len(basis))
     scatter = squares - centre[:, None] * centre[..., None]
-    products = _each_times(np.nan_to_num(values - mean), basis.T) / count
-    variances, mixes = np.linalg.eigh(scatter)
-    sizes = np.einsum("stm,st->sm", mixes, products) / np.maximum(variances, least_variance)
-    slopes = np.einsum("stm,sm->st", mixes, sizes)
+    products = _matmul_by_row(np.nan_to_num(values - mean), basis.T) / count
+    eigenvalues, eigenvectors = np.linalg.eigh(scatter)
+    eigenvalues = np.maximum(eigenvalues, least_variance)
+    loadings = np.einsum("stm,st->sm", eigenvectors, products) / eigenvalues
+    slopes = np.einsum("stm,sm->st", eigenvectors, loadings)
     return np.hstack([mean - ((centre + middle) * slopes).sum(axis=-1, keepdims=True), slopes])
 
 
-def _each_times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    # One product for all rows would round by how many there are, and so by the chunks.
-    # Trees turn such last digits into different splits.
+def _matmul_by_row(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    # The rounding of a single matrix product depends on its number of rows, and so on the
+    # chunks. Even that small a difference can change a tree's splits.
     return (rows[:, None] @ matrix)[:, 0]

@@ -1,7 +1,7 @@
-"""Tiles of series, and what a kernel must offer to be run on them.
+"""Tiles, which are rectangular groups of series, and the kernels that run on them.
 
-Every array has the series axes first, each of full length or of length 1 to broadcast, and then
-axes of its own, which are never split. So a kernel always sees whole series.
+Every array has the series axes first, each of full length or of length 1 to broadcast. Its other
+axes, such as time, follow and are never split. So a kernel always sees whole series.
 """
 
 from __future__ import annotations
@@ -10,23 +10,27 @@ import itertools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 if TYPE_CHECKING:
     import dask.array
 
 Array: TypeAlias = "np.ndarray | dask.array.Array"
+#: For a function that returns the kind of array that it is given.
+SameArray = TypeVar("SameArray", np.ndarray, "dask.array.Array")
 Shape = tuple[int, ...]
+#: Arrays by name. They may be lazy on the way to a kernel, and are always NumPy inside one.
 Arrays = Mapping[Hashable, Any]
 #: The shape after the series axes, and the dtype, of each array that a kernel returns.
-Outputs = Mapping[Any, tuple[Shape, Any]]
+Outputs = Mapping[Any, tuple[Shape, DTypeLike]]
 
 
 @dataclass(frozen=True)
 class Tile:
-    """The part of each array that belongs to a box of series."""
+    """The part of each array that belongs to a box of series: one slice of each series axis."""
 
     arrays: Arrays
     shape: Shape
@@ -59,7 +63,7 @@ class Tile:
 
 
 class MapKernel(Protocol):
-    """Work that turns each series into results of its own."""
+    """A computation that gives each series its own results, independently of the others."""
 
     @property
     def outputs(self) -> Outputs:
@@ -74,11 +78,15 @@ class MapKernel(Protocol):
 
 
 class FitKernel(Protocol):
-    """Work that summarises series, merges the summaries of those that share, and solves."""
+    """A fit in three stages: summarise each tile, merge the summaries of a pool, and solve.
+
+    A summary is whatever the fit needs of the data, such as cross-products. Only the kernel that
+    made it looks inside.
+    """
 
     @property
     def shared(self) -> tuple[int, ...]:
-        """The series axes along which summaries are merged."""
+        """The pooled series axes, along which summaries are merged."""
 
     @property
     def outputs(self) -> Outputs:
@@ -86,7 +94,7 @@ class FitKernel(Protocol):
 
     @property
     def parameters(self) -> Outputs:
-        """What ``solve`` returns for each place on the other axes."""
+        """What ``solve`` returns for each pool, that is, each position on the unpooled axes."""
 
     @property
     def tile_size(self) -> int:
@@ -99,10 +107,10 @@ class FitKernel(Protocol):
         """Join the summaries of tiles that differ only along the shared axes."""
 
     def solve(self, summary: Any, n_places: int) -> Arrays:
-        """Return (place, ...) arrays."""
+        """Return (pool, ...) parameters for ``n_places`` pools."""
 
 
-def cut(array: Any, box: Sequence[slice]) -> Any:
+def cut(array: SameArray, box: Sequence[slice]) -> SameArray:
     """Slice the series axes that are not broadcast."""
     return array[tuple(s if n > 1 else slice(None) for s, n in zip(box, array.shape, strict=False))]
 
@@ -113,7 +121,10 @@ def collapse(shape: Shape, axes: Sequence[int]) -> Shape:
 
 
 def box_sides(shape: Shape, most: int, keep_whole: Sequence[int] = ()) -> Shape:
-    """Size boxes of at most ``most`` series, splitting early axes first and ``keep_whole`` last."""
+    """Choose the sides of a box of at most ``most`` series.
+
+    Leading axes are split first, and those in ``keep_whole`` last.
+    """
     sides = list(shape)
     for axis in sorted(range(len(shape)), key=lambda a: (a in keep_whole, a), reverse=True):
         pieces = math.ceil(shape[axis] / max(most, 1))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import dask
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.checks import listing, warn
+from xforecast.kernels.tiles import Array
 from xforecast.labels.source import TO_NUMBERS
 
 
@@ -28,7 +28,7 @@ def refuse_numbers_as_text(name: str, variable: xr.Variable, varies_in_time: boo
     labels = np.array([str(label) for label in _distinct(sample)], object)
     numbers = pd.to_numeric(labels, errors="coerce").astype(float)
     numeric = np.isfinite(numbers)
-    # Whole numbers that are fixed for a series are identifiers.
+    # Whole numbers that do not vary in time are taken to be identifiers, such as store codes.
     if 2 * numeric.sum() > len(labels) and (varies_in_time or (numbers[numeric] % 1).any()):
         examples = listing([*labels[~numeric][:2], *labels[numeric][:2]])
         raise TypeError(
@@ -37,11 +37,11 @@ def refuse_numbers_as_text(name: str, variable: xr.Variable, varies_in_time: boo
         )
 
 
-def learn_levels(source_arrays: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
+def learn_levels(source_arrays: Mapping[str, Array]) -> dict[str, tuple[Hashable, ...]]:
     """List each variable's labels in sorted order. Lazy variables are read for it."""
     levels = {}
     for name, array in source_arrays.items():
-        if dask.is_dask_collection(array):
+        if not isinstance(array, np.ndarray):
             parts = dask.compute(*map(dask.delayed(_distinct), array.to_delayed().ravel()))
             array = np.concatenate(parts)
         labels = _distinct(array).tolist()
@@ -50,9 +50,11 @@ def learn_levels(source_arrays: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]
     return levels
 
 
-def warn_of_unseen(arrays: Sequence[tuple[str, Any]], levels: Mapping[str, Sequence[Any]]) -> None:
+def warn_of_unseen(
+    arrays: Sequence[tuple[str, np.ndarray]], levels: Mapping[str, Sequence[Hashable]]
+) -> None:
     """Give one warning for every label in (name, NumPy array) pairs that training did not see."""
-    unseen: dict[str, dict[Any, None]] = {}
+    unseen: dict[str, dict[Hashable, None]] = {}
     for name, array in arrays:
         known = set(levels[name])
         for label in _distinct(array).tolist():
@@ -63,7 +65,7 @@ def warn_of_unseen(arrays: Sequence[tuple[str, Any]], levels: Mapping[str, Seque
         warn(f"Some categories were not in training, and count as none of the known ones: {found}.")
 
 
-def passed_with_warning(block: np.ndarray, name: str, levels: Sequence[Any]) -> np.ndarray:
+def passed_with_warning(block: np.ndarray, name: str, levels: Sequence[Hashable]) -> np.ndarray:
     """Return a dask block as it is, after warning of its unseen labels."""
     warn_of_unseen([(name, block)], {name: levels})
     return block
@@ -73,7 +75,7 @@ def _distinct(array: np.ndarray) -> np.ndarray:
     return np.asarray(pd.factorize(np.ravel(array))[1], object)
 
 
-def _refuse_text_among_numbers(name: str, labels: list[Any]) -> None:
+def _refuse_text_among_numbers(name: str, labels: list[Hashable]) -> None:
     text = [label for label in labels if isinstance(label, str)]
     if text and any(isinstance(label, float) for label in labels):
         raise TypeError(

@@ -1,4 +1,4 @@
-"""A user's data seen from its response: one time dimension, and series along the rest."""
+"""A user's data, organised by its response: one dimension is time, and the rest are series."""
 
 from __future__ import annotations
 
