@@ -39,6 +39,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*series have data")
 @dataclass
 class Case:
     data: xr.Dataset
+    verb: str
     arguments: dict
     options: dict
     chunks: dict
@@ -76,13 +77,16 @@ class Case:
         }
         options = {"steps": steps, "quantiles": pick([None, None, [0.1, 0.9]])}
         chunks = {"time": pick([-1, 37]), "store": pick([-1, 3]), "item": pick([-1, 1])}
-        return cls(data, arguments, options, chunks)
+        if seed % 4 == 3:
+            taken = ("horizon", "season", "predictors", "leading", "weights")
+            return cls(data, "auto", {name: arguments[name] for name in taken}, options, chunks)
+        return cls(data, "fit", arguments, options, chunks)
 
     def until(self, data, position):
         return data.sel(time=data.time.isin(self.data.time[:position]))
 
     def fit(self, data):
-        model = self.until(data, N_TRAINED).direct.fit("y", **self.arguments)
+        model = getattr(self.until(data, N_TRAINED).direct, self.verb)("y", **self.arguments)
         if self.options["quantiles"]:
             return model.calibrate(xf.Holdout(15), steps=self.options["steps"])
         return model
@@ -94,7 +98,7 @@ class Case:
         return self.forecast(model, data), model.predict(data, **self.options)
 
 
-@pytest.fixture(scope="module", params=range(int(os.environ.get("XFORECAST_SEEDS", 8))))
+@pytest.fixture(scope="module", params=range(int(os.environ.get("XFORECAST_SEEDS", 12))))
 def fitted(request):
     case = Case.draw(request.param)
     model = case.fit(case.data)

@@ -1,42 +1,56 @@
-"""Imports point one way: down the table in notebooks/contributing.md."""
+"""Imports point one way: down the table in notebooks/contributing.md, with no circle of files."""
 
 import ast
+import re
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import xforecast
 
 PACKAGE = Path(xforecast.__file__).parent
-TOP_DOWN = [
-    *("accessor", "auto", "storage", "tables", "model", "evaluation", "labels", "blocks"),
-    *("kernels", "learners", "features", "threads", "checks"),
-]
-CONVENIENCES = {("model/compact.py", "storage"), ("evaluation/result.py", "plot")}
+FILES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+    if path != PACKAGE / "__init__.py"
+}
 
 
-def imported(node):
-    """Yield the parts of the package that are imported when the code runs."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        assert not getattr(node, "level", 0), "imports are absolute"
-        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-        names = [(prefix + alias.name).split(".") for alias in node.names]
-        yield from (name[1] for name in names if name[0] == "xforecast" and name[1:])
-    for child in ast.iter_child_nodes(node):
-        yield from imported(child)
+def imported(path):
+    """Yield the package's modules that a file imports anywhere, if only for their types."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), "imports are absolute"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                package, _, name = (prefix + alias.name).partition(".")
+                if package == "xforecast" and name:
+                    yield name if name in FILES else name.rpartition(".")[0]
+
+
+def layers():
+    page = (Path(__file__).parents[1] / "notebooks/contributing.md").read_text()
+    cells = re.findall(r"^\| (`.*?) \|", page.partition("## The map")[2].split("\n## ")[0], re.M)
+    return [name for cell in cells for name in re.findall(r"`(\w+)", cell)]
 
 
 def test_each_folder_imports_only_from_those_below_it():
-    upward = set()
-    for place, layer in enumerate(TOP_DOWN[1:], start=1):
-        paths = [*PACKAGE.glob(f"{layer}/**/*.py"), *PACKAGE.glob(f"{layer}.py")]
-        assert paths
-        for path in paths:
-            parts = set(imported(ast.parse(path.read_bytes()))) - set(TOP_DOWN[place:])
-            upward |= {(path.relative_to(PACKAGE).as_posix(), part) for part in parts}
-    assert upward == CONVENIENCES
+    order = layers()
+    assert set(order) == {name.partition(".")[0] for name in FILES}
+    for name, path in FILES.items():
+        assert name == "demo" or not re.search("^ *import xforecast", path.read_text(), re.M)
+        allowed = order[order.index(name.partition(".")[0]) :]
+        assert {other.partition(".")[0] for other in imported(path)} <= set(allowed), name
 
 
-def test_every_folder_has_a_place():
-    folders = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
-    assert folders - set(TOP_DOWN) == {"datasets", "plot"}
+def test_no_files_import_each_other_in_a_circle():
+    graph = {name: set(imported(path)) for name, path in FILES.items()}
+    assert set(TopologicalSorter(graph).static_order()) == set(FILES)
+
+
+def test_each_name_of_a_file_or_a_class_means_one_thing():
+    files = [path.name for path in FILES.values() if path.name != "__init__.py"]
+    classes = [
+        n for path in FILES.values() for n in re.findall(r"^class (\w+)", path.read_text(), re.M)
+    ]
+    assert not [name for name, count in Counter([*files, *classes]).items() if count > 1]

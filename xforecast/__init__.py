@@ -20,15 +20,14 @@ from xforecast.learners.lasso.ranked_lasso import RankedLasso
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN
-from xforecast.model.compact import CompactDirectForecaster
-from xforecast.model.full import DirectForecaster
+from xforecast.learners.summary import Summary
+from xforecast.model.classes import CompactDirectForecaster, DirectForecaster
+from xforecast.model.load import load
 from xforecast.model.prepared import Prepared
-from xforecast.model.summary import Summary
-from xforecast.storage.loading import ModelFileError, load
+from xforecast.storage.errors import ModelFileError
 from xforecast.tables.delimited import read_csv
 from xforecast.tables.frames import from_frame
-
-__version__ = "0.1.0"
+from xforecast.version import __version__ as __version__
 
 __all__ = [
     "EWM",

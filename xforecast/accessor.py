@@ -9,9 +9,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import xarray as xr
 
-from xforecast.auto.search import auto
 from xforecast.labels.source import Data
-from xforecast.model.compact import CompactDirectForecaster
+from xforecast.model.automatic import auto
+from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.fit import fit
 from xforecast.model.prepared import prepare
 

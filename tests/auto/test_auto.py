@@ -5,7 +5,7 @@ import xarray as xr
 
 import xforecast as xf
 from samples import no_compute, panel, ramp, series
-from xforecast.model.blending import blended
+from xforecast.kernels.blending import blended
 
 
 def seasonal(n_times, *periods, n_series=3, seed=0):
@@ -128,11 +128,35 @@ def test_predictors_that_no_candidate_could_use_are_reported():
     assert model.forecast(data).notnull().all()
 
 
-def test_series_that_get_no_model_are_reported():
+def test_a_series_too_short_for_any_learner_gets_a_baseline():
     data = seasonal(7, 2).assign_coords(series=["a", "b", "c"])
     data[:-1, 1], data[:, 2] = np.nan, np.nan
-    with pytest.warns(UserWarning, match="1 of 2 series have data .* series='b'"):
-        data.direct.auto()
+    made = data.direct.auto().forecast(data)
+    assert made[0, 1].item() == pytest.approx(data[-1, 1].item(), rel=0.1)
+    assert made[0, 2].isnull()
+
+
+def test_it_describes_the_whole():
+    nino = xf.datasets.el_nino().sel(time=slice("1999"))
+    model = nino.assign(wave=np.sin(nino.time.dt.month)).direct.auto(
+        "sst", horizon=3, leading="wave"
+    )
+    assert set(model.response_lags) == {lag for m in model.members for lag in m.response_lags}
+    assert model.max_lag == max(member.max_lag for member in model.members)
+    assert model.leading_predictors == model.predictor_names == ("wave",)
+    assert model.prepared_predictors_per_horizon["wave_Step2"].tolist() == [False, True, False]
+    with pytest.raises(AttributeError, match=r"model\.members\[\d+\]\.coefficients"):
+        _ = model.coefficients
+
+
+def test_it_reads_no_variable_that_was_not_named():
+    def unreadable(block):
+        raise AssertionError("it was read")
+
+    data = seasonal(60, 6).to_dataset().chunk()
+    bad = data.y.copy(data=data.y.data.map_blocks(unreadable, meta=np.empty((0, 0))))
+    data = data.assign(other=bad).assign_coords(side=bad.isel(time=0, drop=True))
+    assert data.direct.auto("y", horizon=2).forecast(data).variable.notnull().all()
 
 
 def test_a_long_gap_before_the_scored_times_is_refused():
@@ -152,8 +176,9 @@ def test_a_missing_plan_is_never_filled_from_the_past():
     filling = train.direct.fit("y", leading="price", transform=[xf.FillForward(4)])
     with pytest.warns(UserWarning, match="3 series have data but get no forecast"):
         assert filling.forecast(train, future=plan).sel(store="a").isnull().all()
-    with pytest.warns(UserWarning, match="3 series get only a naive"):
-        train.direct.auto("y", leading="price").forecast(train, future=plan)
+    with pytest.warns(UserWarning, match="3 series have data but get no forecast"):
+        made = train.direct.auto("y", leading="price").forecast(train, future=plan)
+    assert (made.isnull() == (made.store == "a")).all()
 
 
 def test_a_last_time_with_no_weight_does_not_sway_the_choice():

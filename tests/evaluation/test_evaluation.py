@@ -64,7 +64,9 @@ def test_crossval_is_refitting_and_forecasting_by_hand(partition, features):
     losses = abs(expected - data.y).mean("time")
     assert_allclose(scores.loss("mae", per_window=True), losses)
     assert_allclose(scores.loss("mae"), losses.mean("window"))
-    xr.testing.assert_allclose(scores.predict(), expected.mean("window"))
+    expected = expected.mean("window")
+    expected.coords["forecast_reference_time"] = expected.time - expected.horizon
+    xr.testing.assert_allclose(scores.predict(), expected)
     assert [type(model) for model in scores.models] == [xf.CompactDirectForecaster] * len(windows)
 
 

@@ -52,6 +52,7 @@ MAKERS = {
     "categories": _fit(leading=["price", "deal"], predictors=["state"], pool=...),
     "boosted categories": _fit(leading=["price", "deal"], learner=xf.BoostedRidge(3), pool=...),
     "cftime": _fit(transform=[xf.Anomaly()], features=[xf.Fourier("year")]),
+    "baseline": _fit(learner="climatology", response_lags="auto", leading=None),
     "auto": _auto,
     "calibrated": lambda train: _fit()(train).calibrate(),
     "calibrated log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),

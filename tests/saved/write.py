@@ -1,6 +1,6 @@
-"""Writes the files kept for the current format version: python tests/saved/write.py.
+"""Writes the files kept for the current format version: python -m saved.write, in tests/.
 
-Run it once for each new version. Files that exist are never replaced, since every later
+Run it for each new version or sort of model. Files that exist are never replaced, since every later
 release must open them as they are.
 """
 
@@ -17,6 +17,7 @@ from dateutil.relativedelta import FR
 from sklearn.linear_model import LinearRegression, Ridge
 
 import xforecast as xf
+from saved import gallery
 from xforecast.features.design import Design
 from xforecast.features.seasons import Pace
 from xforecast.labels.clock_finding import find_clock
@@ -111,8 +112,18 @@ def every_kind():
     }
 
 
-if __name__ == "__main__":
-    folder = Path(__file__).parent / str(VERSION)
+def write_gallery(folder):
+    """Add the sorts of model that a version has no file for yet."""
+    listed = folder / "results.json"
+    results = json.loads(listed.read_text()) if listed.exists() else {}
+    for name in gallery.MAKERS:
+        if name not in results:
+            (model := gallery.make(name)).save(folder / f"{name.replace(' ', '-')}.xf")
+            results[name] = gallery.results(name, model)
+    listed.write_text(json.dumps(results) + "\n")
+
+
+def write_first(folder):
     folder.mkdir()
     ramp = xr.DataArray(np.arange(0.0, 60, 2), {"time": np.arange(30)}, name="y")
     ramp.direct.fit(horizon=2, response_lags=2).save(folder / "ramp.xf")
@@ -122,3 +133,10 @@ if __name__ == "__main__":
     (model := shop_model()).save(folder / "shop.xf")
     expected = shop_forecast(model).values.round(9).tolist()
     (folder / "shop.json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / str(VERSION)
+    if not folder.exists():
+        write_first(folder)
+    write_gallery(folder)

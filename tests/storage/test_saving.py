@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import zipfile
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -27,15 +27,22 @@ import xforecast as xf
 from samples import panel, ramp
 from saved import gallery
 from saved.write import every_kind, shop_forecast, shop_model
+from xforecast.auto.search import Search
 from xforecast.features.design import Feature, Transform
+from xforecast.forecasters.ensemble import Ensemble
+from xforecast.forecasters.protocol import Forecaster
 from xforecast.labels.clocks import Clock
 from xforecast.learners.engine import Engine
 from xforecast.learners.presets import PRESETS
-from xforecast.model.recipe import Blend
-from xforecast.storage.kinds import KINDS, tag_of
-from xforecast.storage.manifest import VERSION
+from xforecast.storage.manifest import BUILT_IN, VERSION
+from xforecast.storage.schema import KINDS, PARTS, tag_of
 
 KEPT = Path(__file__).parents[1] / "saved"
+GALLERY = [
+    (version, name)
+    for version in range(1, VERSION + 1)
+    for name in json.loads((KEPT / f"{version}/results.json").read_text())
+]
 DATA = panel(n_times=40)
 OPTIONS = {"horizon": 2, "response_lags": 2, "predictors": ["state"], "pool": ...}
 
@@ -93,8 +100,7 @@ def test_kept_values_of_every_kind_are_read_as_they_were(version):
     assert repr(found) == repr({name: every_kind()[name] for name in found})
 
 
-@pytest.mark.parametrize("name", gallery.MAKERS)
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize(("version", "name"), GALLERY)
 def test_kept_models_of_every_sort_forecast_as_they_did(version, name):
     if name == "rnn":
         pytest.importorskip("torch")
@@ -107,7 +113,7 @@ def test_kept_models_of_every_sort_forecast_as_they_did(version, name):
 def test_every_tag_is_in_a_kept_file():
     kept = b"".join(file.read_bytes() for file in KEPT.glob("*/*.xf"))
     tags = {tag.decode() for tag in re.findall(rb'"is": "([^"]+)"', kept)}
-    assert tags == {*KINDS, "array", "objects", "estimator"}
+    assert tags == {*KINDS, *BUILT_IN, "blend", "fit", "layout", "calibration"}  # version 1's
 
 
 def test_every_option_survives(path):
@@ -116,13 +122,13 @@ def test_every_option_survives(path):
     assert_identical(xf.load(path).coefficients, model.coefficients)
 
 
-def test_every_feature_transform_clock_and_engine_has_a_tag():
-    pending, untagged = [*get_args(Feature), *get_args(Transform), Clock, Engine], set()
+def test_every_feature_transform_clock_engine_and_forecaster_has_a_tag():
+    pending, untagged = [*get_args(Feature), *get_args(Transform), Clock, Engine, Forecaster], set()
     while pending:
         pending += (cls := pending.pop()).__subclasses__()
         if cls.__module__.startswith("xforecast") and not tag_of(cls):
             untagged.add(cls.__name__)
-    assert untagged == {"ValueTransform", "Clock", "Engine"}
+    assert untagged == {"ValueTransform", "Clock", "Engine", "Forecaster"}
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -140,7 +146,7 @@ def test_boosting_with_gaps_and_validation_loads_with_no_argument(path):
 
 def test_an_estimator_that_compresses_to_almost_nothing_loads(path):
     model = ramp().direct.fit(learner=Mean())
-    model._blend.members[0].parameters["learner"].item().zeros_ = np.zeros(2 * 10**6)
+    model._fitted.forecaster.parameters["learner"].item().zeros_ = np.zeros(2 * 10**6)
     assert_survives(model, path, ramp(), trusted=[Mean])
 
 
@@ -209,15 +215,73 @@ def test_options_survive_in_combination(seed, path):
     assert_survives(data.direct.fit("y", **options), path, data)
 
 
-def test_a_blend_keeps_its_members_and_leaderboard(path):
+def test_an_ensemble_keeps_its_members_and_leaderboard(path):
     models = [DATA.direct.fit("y", learner=name, **OPTIONS) for name in ("linear", "tree")]
     board = pd.DataFrame(
         {"score": [0.5, 0.7, np.nan], "share": [0.75, 0.25, 0], "note": ["", "<b>", None]},
         pd.Index(["line", "tree", "other"], name="candidate"),
     )
-    blend = Blend(tuple(m._blend.members[0] for m in models), (0.75, 0.25), board)
-    loaded = assert_survives(replace(models[0].compact(), _blend=blend), path)
-    pd.testing.assert_frame_equal(loaded.leaderboard, board)
+    members = tuple(model._fitted.forecaster for model in models)
+    both = Ensemble((0.75, 0.25), board, Search(members[0].design, True), parts=members)
+    model = xf.CompactDirectForecaster(replace(models[0]._fitted, forecaster=both))
+    pd.testing.assert_frame_equal(assert_survives(model, path).leaderboard, board)
+
+
+@pytest.mark.parametrize(
+    ("version", "name"), [pair for pair in GALLERY if not re.search("auto|baseline", pair[1])]
+)
+def test_kept_models_refit_or_say_why_not(version, name):
+    if name == "rnn":
+        pytest.importorskip("torch")
+    model, data = xf.load(KEPT / f"{version}/{name.replace(' ', '-')}.xf"), gallery.data_of(name)
+    if version == 1 and b".skops" in (KEPT / f"1/{name.replace(' ', '-')}.xf").read_bytes():
+        with pytest.raises(ValueError, match=r"version 1 file.*Fit it once more"):
+            model.refit(data)
+        return
+    again = model.refit(data)
+    assert again.training_period[1] == data.get_index("time")[-1]
+    assert again.prepared_predictor_names == model.prepared_predictor_names
+    assert (again.n_rows > model.n_rows).all()
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_kept_ensemble_refits_its_members_and_searches_afresh_in_a_window(version):
+    model, data = xf.load(KEPT / f"{version}/auto.xf"), gallery.data_of("auto")
+    again = model.refit(data)
+    pd.testing.assert_frame_equal(again.leaderboard, model.leaderboard)
+    assert [m.response_lags for m in again.members] == [m.response_lags for m in model.members]
+    fresh = data.isel(time=slice(54)).direct.auto("y", horizon=2, leading=["price"])
+    window = again.crossval(xf.Holdout(10)).models[0]
+    pd.testing.assert_frame_equal(window.leaderboard, fresh.leaderboard)
+
+
+def test_the_format_page_lists_every_tag_with_its_fields():
+    page = (Path(__file__).parents[2] / "notebooks/format.md").read_text()
+    rows = re.findall(r"^\| (`.*?) \| (.*) \|$", page.partition("## Tags")[2], re.MULTILINE)
+    listed = {
+        tag: set(re.findall(r"`(\w+)`", fields))
+        for tags, fields in rows
+        for tag in re.findall("`(.+?)`", tags)
+    }
+    names = {tag: kind.names or () for tag, kind in KINDS.items()} | BUILT_IN
+    assert listed == {tag: set(fields) for tag, fields in names.items()}
+
+
+def test_no_field_of_a_part_is_left_out_of_the_format():
+    unsaved = {"steps", "sample_share", "validation_start", "parts", "state", "training"}
+    for tag, kind in PARTS.items():
+        if is_dataclass(kind.cls):
+            assert {field.name for field in fields(kind.cls)} - set(kind.names) <= unsaved, tag
+        elif kind.names and hasattr(kind.cls, "get_params"):
+            assert set(kind.cls().get_params()) == set(kind.names)
+
+
+def test_a_file_holds_no_module_path_of_ours(path):
+    DATA.direct.fit("y", learner="gam", **OPTIONS).save(path)
+    with zipfile.ZipFile(path) as archive:
+        contents = b"".join(map(archive.read, archive.namelist()))
+    assert b"ScaledRegressor" in contents
+    assert b"xforecast." not in contents
 
 
 def test_other_types_need_trust_and_the_error_lists_them_all(path):

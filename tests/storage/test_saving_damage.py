@@ -22,8 +22,10 @@ import xforecast as xf
 from samples import panel
 from saved.write import shop_forecast
 from xforecast.learners.splines import CubicSplines
+from xforecast.storage.manifest import VERSION
 
-SHOP = Path(__file__).parents[1] / "saved" / "1" / "shop.xf"
+KEPT = Path(__file__).parents[1] / "saved"
+SHOP = KEPT / f"{VERSION}/shop.xf"
 DATA = panel(n_times=40)
 
 
@@ -103,6 +105,26 @@ def test_a_newer_file_asks_for_an_upgrade(path):
         xf.load(path)
 
 
+@pytest.mark.parametrize(
+    ("trail", "value"),
+    [
+        (("version",), VERSION + 1),
+        (("model", "forecaster", "is"), "oracle"),
+        (("model", "clock", "leap_seconds"), True),
+    ],
+)
+def test_what_a_later_release_adds_is_not_called_damage(trail, value, path):
+    entries = entries_of(SHOP)
+    entries["manifest.json"] = edited(json.loads(entries["manifest.json"]), trail, value)
+    write(path, entries)
+    if trail == ("version",):
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.writestr("weights", b"0" * 100, zipfile.ZIP_BZIP2)
+    with pytest.raises(xf.ModelFileError, match=r"newer release.*Upgrade") as caught:
+        xf.load(path)
+    assert "damaged" not in str(caught.value)
+
+
 def test_flipped_bits_are_refused_or_harmless(path):
     whole, rng = SHOP.read_bytes(), np.random.default_rng(0)
     expected, refused = shop_forecast(xf.load(SHOP)), 0
@@ -117,8 +139,9 @@ def test_flipped_bits_are_refused_or_harmless(path):
 
 
 @pytest.mark.parametrize("value", [10**9, -(10**9), None, "x", [[]]], ids=str)
-def test_each_edit_of_the_manifest_is_refused_cleanly_or_loads(value, path, little_memory):
-    entries = entries_of(SHOP)
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_each_edit_of_the_manifest_is_refused_cleanly_or_loads(version, value, path, little_memory):
+    entries = entries_of(KEPT / f"{version}/shop.xf")
     manifest, outcomes = json.loads(entries["manifest.json"]), []
     trails = list(places(manifest))
     numbers = [trail for trail in trails if type(reduce(getitem, trail, manifest)) is int]

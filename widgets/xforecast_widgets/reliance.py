@@ -19,8 +19,8 @@ def reliance(series: Series, step: int) -> tuple[xr.DataArray | None, str]:
     prepared, model = series.prepared, series.model.members[0]
     names = [column.name for column in prepared.columns(step)[:-1]]
     labels = {str(dim): prepared.data[dim] for dim in model.learner_dims}
-    if not names:
-        return None, "This learner has no predictors: it is a baseline."
+    if not names or not hasattr(model, "n_rows"):
+        return None, "There is no learner to show: this is a baseline."
     for dim, label in labels.items():
         if label.values[()] not in model.n_rows.get_index(dim):
             return None, f"The model has no learner for {dim} {label.values}."

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xforecast.auto.survey import Survey
+from xforecast.features.design import Feature, Transform
 from xforecast.features.differences import Difference, FillForward, WindowCenter
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasons import Fourier
 from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import EWM
+from xforecast.labels.layout import Pool
 
 NAIVE = "naive"
 MOST_DENSE_LAGS = 200
@@ -19,13 +21,13 @@ MOST_BOOSTED_ROWS = 3_000_000  # over all steps
 
 
 class Candidate(NamedTuple):
-    """A model to try. One with no lags is a baseline, which learns only its transforms."""
+    """A model to try."""
 
     name: str
     lags: Sequence[int]
-    transforms: Sequence[Any]
-    features: Sequence[Any] = ()
-    pool: Any = None
+    transforms: Sequence[Transform]
+    features: Sequence[Feature] = ()
+    pool: Pool = None
     learner: str = "linear"
 
 
@@ -39,10 +41,10 @@ def candidates(
 
 
 def _baselines(survey: Survey, dated: bool) -> Iterator[Candidate]:
-    yield Candidate(NAIVE, (), [Difference(1)])
+    yield Candidate(NAIVE, (), [], learner="naive")
     if survey.season > 1:
-        yield Candidate("seasonal naive", (), [Difference(survey.season)])
-    yield Candidate("climatology", (), _anomaly(survey, dated) or [Standardize()])
+        yield Candidate("seasonal naive", (), [], learner="seasonal_naive")
+    yield Candidate("climatology", (), _anomaly(survey, dated), learner="climatology")
 
 
 def _learned(
@@ -62,7 +64,7 @@ def _learned(
         return sorted(lag for lag in near if lag <= max(survey.length // 3, 1))
 
     own, few = lags(1, long_season), lags()[:3]
-    powers: dict[str, list[Any]] = {"": []}
+    powers: dict[str, list[Transform]] = {"": []}
     if survey.least >= 0 and survey.typical > 0:
         powers["root, "] = [BoxCox(0.5, 1e-9 * survey.typical * (survey.least == 0), strict=False)]
     if survey.least > 0:
@@ -106,7 +108,7 @@ def _learned(
     kind = f"{mild}{'anomalies' if anomaly else 'levels'}, smoothed"
     yield Candidate(f"pooled: {kind}", own, levels, smooth, ...)
     for dim in dims if len(dims) > 1 else ():
-        yield Candidate(f"pooled over {dim}: {kind}", own, levels, smooth, dim)
+        yield Candidate(f"pooled over {dim}: {kind}", own, levels, smooth, (dim,))
     if 2_000 <= n_rows <= MOST_BOOSTED_ROWS:
         boosted = [*powers[mild], Standardize()]
         yield Candidate(f"pooled: {mild}boosted", own, boosted, [*smooth, *waves], ..., "boost")

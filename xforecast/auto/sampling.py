@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,9 +18,11 @@ LEAST_FILLED = 0.1  # the share of series with data below which an even spread i
 Places = dict[Hashable, np.ndarray]
 
 
-def sample_series(inputs: Inputs) -> Inputs:
+def sample_series(inputs: Inputs, variables: Collection[str]) -> Inputs:
     """Load evenly spread series, or if nearly all of those are empty, a spread of the others."""
-    source = inputs.source
+    data = inputs.source.data
+    unnamed = [name for name in data.variables if name not in variables and name not in data.dims]
+    source = replace(inputs.source, data=data.drop_vars(unnamed))
     axes = sorted(Layout.of(source, None, None).axes, key=lambda axis: str(axis.name))
     most = max(SAMPLE_VALUES // len(inputs.ticks), 1)
     sample = _load(source, _evenly(axes, most))

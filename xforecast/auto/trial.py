@@ -9,11 +9,13 @@ import pandas as pd
 
 from xforecast.auto.candidates import NAIVE, Candidate
 from xforecast.features.differences import Difference
+from xforecast.forecasters.baselines import Baseline
+from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.regression import RegressionRecipe
+from xforecast.kernels.blending import Ranked
 from xforecast.kernels.fitting import naive_error
-from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.forecasting import VALUES, Request
 from xforecast.labels.inputs import Inputs
-from xforecast.model.blending import Ranked
-from xforecast.model.recipe import Recipe
 
 SCORED_VALUES = 300_000
 VOTING_VALUES = 40_000
@@ -48,12 +50,13 @@ class Trial:
         needed = max(candidate.lags, default=0) + differenced + self.steps[-1]
         return needed + 5 * bool(candidate.lags) <= self.training.last - self.training.first + 1
 
-    def add(self, name: str, recipe: Recipe) -> None:
+    def add(self, name: str, recipe: Baseline | RegressionRecipe) -> None:
         """Fit a candidate and keep its scaled errors, unless its predictors' lags are too long."""
         table = recipe.design.tables[-1]
         if table.first_origin + table.last_step > self.training.last - self.training.first:
             return
-        made = recipe.fit(self.training).run(self.inputs, self.origins, self.steps)[VALUES]
+        fitted = Fitted(*recipe.fit(self.training))
+        made = fitted.run(self.inputs, self.origins, Request(self.steps), quiet=True)[VALUES]
         errors = (made.reshape(self.observed.shape) - self.observed) / self.scale
         if name == NAIVE or np.isfinite(errors).any():
             self.errors[name] = errors.ravel()

@@ -3,100 +3,71 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Real
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from xforecast.checks import as_tuple
-from xforecast.evaluation.partitions import ExpandingWindow
-from xforecast.evaluation.result import Evaluation
+from xforecast.evaluation.folds import Fold, cross_validate
+from xforecast.evaluation.partitions import ExpandingWindow, Partition
+from xforecast.features.needs import Needs
 from xforecast.features.powers import Log
 from xforecast.features.transforms import series_mean
+from xforecast.forecasters.calibrated import LEVELS, Calibrated, point_forecaster
+from xforecast.forecasters.fitted import Fitted
+from xforecast.kernels.forecasting import Request
 from xforecast.kernels.scoring import divided
-from xforecast.labels.source import Source
-
-LEVELS = np.linspace(0, 1, 1001)
+from xforecast.labels.inputs import Inputs
 
 
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """A quantile is the point forecast plus the series' scale times the step's error quantile."""
+def calibrate(
+    fitted: Fitted, inputs: Inputs, partition: Partition | None, steps: tuple[int, ...]
+) -> Fitted:
+    """Measure the errors of a cross-validation on the training data, and wrap the forecaster."""
+    needs, point, source = fitted.needs, point_forecaster(fitted.forecaster), inputs.source
+    n_times = inputs.last - inputs.first + 1
+    partition = partition or calibration_partition(
+        n_times, needs.max_lag, needs.horizon[-1], steps[-1]
+    )
+    # A large grid has errors to spare, so its origins are thinned to keep them in memory.
+    stride = 1 + source.variable.size * len(steps) // 10**8
+    folds = list(cross_validate(point.recipe, inputs, partition, Request(steps), stride))
+    offset = _log_offset(needs)
+    errors = _errors(folds, offset)
+    if len(unscored := np.flatnonzero(np.isnan(errors).all(axis=(0, 2)))):
+        raise ValueError(
+            f"No test row could be scored at step {steps[unscored[0]]}. Calibrate on a "
+            "partition whose test windows have data."
+        )
+    scale, scaled = _scaled(errors)
+    quantiles = np.array([_quantiles(scaled[:, number]) for number in range(len(steps))])
 
-    steps: tuple[int, ...]
-    errors: np.ndarray  # (step, level): the quantiles of scaled errors, at LEVELS
-    scale: np.ndarray  # (*series)
-    log_offset: float | None = None  # if set, errors are between logarithms
+    # A series with no errors of its own takes the usual multiple of its naive error.
+    naive = fitted.training.naive_error.ravel() if offset is None else np.ones(len(scale))
+    known = (naive > 0) & ~np.isnan(scale)
+    usual = np.median(scale[known] / naive[known]) if known.any() else np.nan
+    state = {"scale": np.where(np.isnan(scale), usual * naive, scale).reshape(source.shape)}
+    calibrated = Calibrated(steps, quantiles, offset, state=state, parts=(point,))
+    return Fitted(calibrated, fitted.training)
 
-    @classmethod
-    def of(
-        cls,
-        evaluation: Evaluation,
-        training: Source,
-        naive_error: xr.DataArray,
-        transforms: Sequence[Sequence[Any]],
-    ) -> Calibration:
-        """Measure the errors of a cross-validation."""
-        firsts = {t[0] if t else None for t in transforms}
-        log = firsts.pop() if len(firsts) == 1 else None
-        offset = log.offset if isinstance(log, Log) else None
-        forecasts = evaluation.forecasts
-        both = xr.Dataset({"made": forecasts.variable, "seen": evaluation.observed.variable})
+
+def _log_offset(needs: Needs) -> float | None:
+    """Return the offset of the logarithm that every design starts with, if there is one."""
+    firsts = {design.transforms[0] if design.transforms else None for design in needs.designs}
+    log = firsts.pop() if len(firsts) == 1 else None
+    return log.offset if isinstance(log, Log) else None
+
+
+def _errors(folds: Sequence[Fold], offset: float | None) -> np.ndarray:
+    """Return (series, step, origin) outcomes less forecasts."""
+    parts = []
+    for fold in folds:
+        both = xr.Dataset({"made": fold.point.variable, "seen": fold.observed.variable})
         both = both.astype(float)
         if offset is not None:  # a value with no logarithm counts as missing, as in training
-            both = _warped(both.where(both + offset > 0), offset)
-        errors = (both.seen - both.made).transpose(*training.dims, "horizon", "origin").values
-        errors = errors.reshape(-1, *errors.shape[-2:])
-        steps = tuple(forecasts.horizon.values.tolist())
-        if len(unscored := np.flatnonzero(np.isnan(errors).all(axis=(0, 2)))):
-            raise ValueError(
-                f"No test row could be scored at step {steps[unscored[0]]}. Calibrate on a "
-                "partition whose test windows have data."
-            )
-        scale, scaled = _scaled(errors)
-        quantiles = np.array([_quantiles(scaled[:, number]) for number in range(len(steps))])
-
-        # A series with no errors of its own takes the usual multiple of its naive error.
-        naive = naive_error.values.ravel() if offset is None else np.ones(len(scale))
-        known = (naive > 0) & ~np.isnan(scale)
-        usual = np.median(scale[known] / naive[known]) if known.any() else np.nan
-        scale = np.where(np.isnan(scale), usual * naive, scale)
-        return cls(steps, quantiles, scale.reshape(training.shape), offset)
-
-    def spread(self, point: xr.DataArray, scale: xr.DataArray, levels: np.ndarray) -> xr.DataArray:
-        """Add a last dimension of quantiles to forecasts that have a ``horizon`` coordinate."""
-        rows = self.errors[np.searchsorted(self.steps, point["horizon"].values)]
-        table = np.array([np.interp(levels, LEVELS, row) for row in rows])
-        errors = xr.Variable((*point["horizon"].dims, "quantile"), table)
-        values = _warped(point.variable.astype(float), self.log_offset) + scale.variable * errors
-        if self.log_offset is not None:
-            values = np.exp(values) - self.log_offset
-        values = values.transpose(*point.dims, "quantile").astype(point.dtype)
-        coords = {**point.coords.variables, "quantile": levels}
-        return xr.DataArray(values, coords, attrs=point.attrs).rename(point.name)
-
-
-def read_quantiles(
-    quantiles: Any, calibration: Calibration | None, steps: Sequence[int]
-) -> np.ndarray | None:
-    """Check the levels that a call asks for against the model's calibration."""
-    if quantiles is None:
-        return None
-    levels = as_tuple(quantiles)
-    if not levels or not all(isinstance(q, Real) and 0 < float(q) < 1 for q in levels):
-        raise ValueError(f"quantiles lie between 0 and 1, as in [0.05, 0.95], not {quantiles!r}.")
-    if calibration is None:
-        raise ValueError(
-            "Quantiles need out-of-sample errors. Use model = model.calibrate() first."
-        )
-    if steps[-1] > calibration.steps[-1]:
-        raise ValueError(
-            f"The model is calibrated to step {calibration.steps[-1]}, not {steps[-1]}. "
-            f"Use model.calibrate(steps={steps[-1]})."
-        )
-    return np.unique(np.array(levels, float))
+            both = (both.where(both + offset > 0) + offset).map(np.log)
+        errors = (both.seen - both.made).transpose(..., "horizon", "origin").values
+        parts.append(errors.reshape(-1, *errors.shape[-2:]))
+    return np.concatenate(parts, axis=-1)
 
 
 def calibration_partition(
@@ -143,7 +114,3 @@ def _quantiles(scaled: np.ndarray) -> np.ndarray:
     present = scaled[~np.isnan(scaled)]
     # This plotting position gives a new error the nominal chance of falling below.
     return np.quantile(present, LEVELS, method="weibull") if len(present) else np.zeros(len(LEVELS))
-
-
-def _warped(values: Any, log_offset: float | None) -> Any:
-    return values if log_offset is None else np.log(values + log_offset)

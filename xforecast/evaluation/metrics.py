@@ -9,7 +9,7 @@ import xarray as xr
 
 from xforecast.blocks.run import map_series
 from xforecast.checks import one_of
-from xforecast.kernels.assembly import SCALE
+from xforecast.kernels.assembly import NAIVE_ERROR
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.scoring import LEVEL, OBSERVED, UPPER, Metric, Scoring
 from xforecast.kernels.tiles import Tile
@@ -40,7 +40,7 @@ def score(
         like = quantiles
     parts = {VALUES: like.variable, OBSERVED: observed.variable}
     if name == "mase":
-        parts[SCALE] = naive_error.variable
+        parts[NAIVE_ERROR] = naive_error.variable
     elif like is quantiles and name == "pinball":
         parts[LEVEL] = like["quantile"].variable
     elif like is quantiles:
@@ -50,6 +50,8 @@ def score(
     attrs = {"long_name": f"{name} of {like.attrs.get('long_name', like.name or 'the response')}"}
     if "units" in like.attrs and name in ("rmse", "mae", "bias", "pinball"):
         attrs["units"] = like.attrs["units"]
+    if "grid_mapping" in like.attrs:
+        attrs["grid_mapping"] = like.attrs["grid_mapping"]
     return xr.DataArray(values, coords, attrs={**attrs, "metric": name}).rename(like.name)
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import numpy as np
 
 from xforecast.checks import is_whole, whole_number
+
+if TYPE_CHECKING:
+    from sklearn.model_selection import BaseCrossValidator
 
 Windows = list[tuple[range, range]]
 
@@ -138,7 +141,10 @@ class Holdout:
         )
 
 
-def split(partition: Any, n_times: int, last_step: int) -> Windows:
+Partition: TypeAlias = "ExpandingWindow | Holdout | BaseCrossValidator"
+
+
+def split(partition: Partition | None, n_times: int, last_step: int) -> Windows:
     """Return any partition's windows, checked to run forward in time and to reach every step."""
     partition = ExpandingWindow() if partition is None else partition
     if isinstance(partition, ExpandingWindow | Holdout):
@@ -159,7 +165,9 @@ def split(partition: Any, n_times: int, last_step: int) -> Windows:
     return windows
 
 
-def _as_ranges(splitter: Any, train: np.ndarray, test: np.ndarray) -> tuple[range, range]:
+def _as_ranges(
+    splitter: BaseCrossValidator, train: np.ndarray, test: np.ndarray
+) -> tuple[range, range]:
     unbroken = all(len(part) and (np.diff(part) == 1).all() for part in (train, test))
     if not unbroken or train[-1] >= test[0]:
         raise ValueError(
@@ -169,7 +177,7 @@ def _as_ranges(splitter: Any, train: np.ndarray, test: np.ndarray) -> tuple[rang
     return range(train[0], train[-1] + 1), range(test[0], test[-1] + 1)
 
 
-def _count(size: Any, name: str, n_times: int) -> int:
+def _count(size: object, name: str, n_times: int) -> int:
     if size is None:
         return 0
     if is_whole(size):

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xforecast.evaluation.folds import Fold
 from xforecast.evaluation.metrics import QUANTILE_METRICS, score
-from xforecast.evaluation.origins import Window
+from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.scoring import Metric, divided
-from xforecast.labels.results import time_coord
+from xforecast.labels.results import origin_coords, time_coord
+from xforecast.plot.scores import error_by_step
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from xforecast.model.compact import CompactDirectForecaster
-
+Model = TypeVar("Model")
 _ERRORS = ("mse", "rmse", "mae", "mape", "smape", "mase")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Generic[Model]):
     """Out-of-sample forecasts from many origins, from ``backtest`` or ``crossval``.
 
     A backtest has one window. On dask data everything here is lazy.
@@ -37,7 +38,8 @@ class Evaluation:
     array([0.9, 0.7])
     """
 
-    _windows: tuple[Window, ...]
+    _folds: tuple[Fold, ...]
+    _as_model: Callable[[Fitted], Model]
 
     def __repr__(self) -> str:
         return f"<xforecast.Evaluation>\n{self.windows.to_string(max_rows=20)}"
@@ -46,17 +48,17 @@ class Evaluation:
         return f"<p><b>xforecast.Evaluation</b></p>{self.windows.to_html()}"
 
     @property
-    def models(self) -> tuple[CompactDirectForecaster, ...]:
+    def models(self) -> tuple[Model, ...]:
         """Each window's model."""
-        return tuple(window.model for window in self._windows)
+        return tuple(self._as_model(window.fitted) for window in self._folds)
 
     @property
     def windows(self) -> pd.DataFrame:
         """When each window trained and was tested, and from how many origins."""
         rows = []
-        for window in self._windows:
-            tested = window.inputs.clock.stamps(_scored_ticks(window)[[0, -1]])
-            rows.append((*window.model.training_period, *tested, len(window.origins)))
+        for window in self._folds:
+            ends = [*window.fitted.training.span, *_scored_ticks(window)[[0, -1]]]
+            rows.append((*window.inputs.clock.stamps(ends), len(window.origins)))
         columns = ["train_start", "train_end", "test_start", "test_end", "origins"]
         return pd.DataFrame(rows, columns=columns).rename_axis("window")
 
@@ -67,29 +69,30 @@ class Evaluation:
         It has a ``quantile`` dimension if quantiles were asked for. A cross-validation forecast
         whose target is outside its test window is NaN. Overlapping windows repeat origins.
         """
-        return self._joined([_asked_for(window) for window in self._windows])
+        return self._joined([_asked_for(window) for window in self._folds])
 
     @property
     def observed(self) -> xr.DataArray:
         """What happened, laid out as `forecasts` is."""
-        return self._joined([window.observed for window in self._windows])
+        return self._joined([window.observed for window in self._folds])
 
     def predict(self) -> xr.DataArray:
         """Return the forecasts by target time, as ``predict`` does, averaging any overlap."""
-        source, clock = self._windows[0].inputs.source, self._windows[0].inputs.clock
-        ticks = np.unique(np.concatenate([_scored_ticks(window) for window in self._windows]))
+        source, clock = self._folds[0].inputs.source, self._folds[0].inputs.clock
+        ticks = np.unique(np.concatenate([_scored_ticks(window) for window in self._folds]))
+        made = origin_coords(source, clock, ticks, self._folds[0].steps)
         steps = []
-        for number in range(len(self._windows[0].steps)):
+        for number in range(len(self._folds[0].steps)):
             parts = []
-            for window in self._windows:
-                step = _asked_for(window).isel(horizon=number).drop_vars(source.dim)
+            for window in self._folds:
+                step = _asked_for(window).isel(horizon=number).drop_vars([source.dim, *made])
                 parts.append(
                     step.assign_coords(origin=window.targets[number]).reindex(origin=ticks)
                 )
             steps.append(_average(parts))
-        stamped = xr.concat(steps, "horizon").transpose(*_asked_for(self._windows[0]).dims)
+        stamped = xr.concat(steps, "horizon").transpose(*_asked_for(self._folds[0]).dims)
         time = time_coord(source, clock, ticks, source.dim)
-        return stamped.rename(origin=source.dim).assign_coords({source.dim: time})
+        return stamped.rename(origin=source.dim).assign_coords({source.dim: time, **made})
 
     def loss(
         self, metric: Metric = "mse", *, per_window: bool = False, baseline: str | None = None
@@ -108,7 +111,7 @@ class Evaluation:
         if baseline is not None and metric in QUANTILE_METRICS:
             raise ValueError(f"A baseline has no quantiles for {metric!r} to score. Use 'mae'.")
         losses = []
-        for window in self._windows:
+        for window in self._folds:
             point, quantiles = window.point, window.quantiles
             if baseline is not None:
                 point, quantiles = window.baseline(baseline).where(point.variable.notnull()), None
@@ -136,7 +139,7 @@ class Evaluation:
         if not callable(metric) and str(metric).lower() not in _ERRORS:
             raise ValueError(f"Skill needs an error for which 0 is perfect: {', '.join(_ERRORS)}.")
         combine = _by_window if per_window else _average
-        pairs = [(window, window.point, window.baseline(baseline)) for window in self._windows]
+        pairs = [(window, window.point, window.baseline(baseline)) for window in self._folds]
         ours = combine([_score(metric, w, a.where(b.variable.notnull())) for w, a, b in pairs])
         theirs = self.loss(metric, per_window=per_window, baseline=baseline)
         skill = ours.copy(data=1 - divided(ours.data, theirs.data))
@@ -149,13 +152,12 @@ class Evaluation:
 
     def plot(self, metric: Metric = "rmse", *, ax: Axes | None = None) -> Axes:
         """Draw the error by step, averaged over series, beside the naive forecasts'."""
-        from xforecast import plot
-
         losses = {"model": self.loss(metric)}
-        baselines = ["naive", "seasonal_naive"] if self.models[0].season > 1 else ["naive"]
+        seasonal = self._folds[0].fitted.needs.pace.season > 1
+        baselines = ["naive", "seasonal_naive"] if seasonal else ["naive"]
         for name in () if metric in QUANTILE_METRICS else baselines:
             losses[name.replace("_", " ")] = self.loss(metric, baseline=name)
-        return plot.error_by_step(losses, ax=ax)
+        return error_by_step(losses, ax=ax)
 
     def _joined(self, arrays: Sequence[xr.DataArray]) -> xr.DataArray:
         numbers = np.repeat(np.arange(len(arrays)), [a.sizes["origin"] for a in arrays])
@@ -163,11 +165,11 @@ class Evaluation:
         return joined.assign_coords(window=("origin", numbers))
 
 
-def _asked_for(window: Window) -> xr.DataArray:
+def _asked_for(window: Fold) -> xr.DataArray:
     return window.point if window.quantiles is None else window.quantiles
 
 
-def _scored_ticks(window: Window) -> np.ndarray:
+def _scored_ticks(window: Fold) -> np.ndarray:
     ticks = (
         np.intersect1d(window.targets, window.inputs.ticks)
         if window.scored is None
@@ -177,9 +179,9 @@ def _scored_ticks(window: Window) -> np.ndarray:
 
 
 def _score(
-    metric: Metric, window: Window, point: xr.DataArray, quantiles: Any = None
+    metric: Metric, window: Fold, point: xr.DataArray, quantiles: xr.DataArray | None = None
 ) -> xr.DataArray:
-    naive_error = window.model._naive_error(window.inputs.source)
+    naive_error = window.fitted.naive_error(window.inputs.source)
     return score(metric, window.observed, point, "origin", naive_error, quantiles)
 
 

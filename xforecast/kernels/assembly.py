@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from xforecast.features.columns import WEIGHT, Channel
 from xforecast.features.design import Design
+from xforecast.features.needs import Needs
 from xforecast.features.panel import Panel, build_channels, counted, learn_transforms, to_codes
 from xforecast.features.seasons import Timeline
 from xforecast.kernels.tiles import Tile
 
 LEARNT = "learnt"  # each series' transform numbers
 HAS_DATA = "has_data"
-SCALE = "scale"  # each series' seasonal-naive error in training
+NAIVE_ERROR = "naive_error"  # each series' seasonal-naive error in training
 GROUP = "group"
 RANK = "rank"
 
@@ -27,14 +28,14 @@ class Piece(NamedTuple):
     key: Hashable  # of its array in the tile
     # A slice or indices of the panel's times for its values in turn. For an issued forecast,
     # the (step, time) places in its flattened (origin, horizon) axes, with -1 for none.
-    slots: Any
+    slots: slice | np.ndarray
 
 
 @dataclass(frozen=True)
 class Assembly:
     """How the arrays of any tile become a panel ``width`` times wide."""
 
-    design: Design
+    needs: Needs
     pieces: Mapping[str, tuple[Piece, ...]]
     width: int
     start: int
@@ -46,11 +47,10 @@ class Assembly:
         """Return (series or 1, time) values, with one time for a static variable."""
         parts = [(tile.flat(key), slots) for key, slots in self.pieces[name]]
         numeric = (
-            all(part.dtype.kind in "fiu" for part, _ in parts)
-            or name not in self.design.categorical
+            all(part.dtype.kind in "fiu" for part, _ in parts) or name not in self.needs.categorical
         )
         n_series = max(len(part) for part, _ in parts)
-        width = 1 if name in self.design.static else self.width
+        width = 1 if name in self.needs.static else self.width
         values = np.empty((n_series, width), float if numeric else object)
         slots = parts[0][1]
         if isinstance(slots, slice):
@@ -61,38 +61,44 @@ class Assembly:
             values[:, slots] = part
         return refuse_infinite(values, name) if numeric else values
 
-    def learn(self, tile: Tile, response: np.ndarray, n_held_out: int = 0) -> np.ndarray:
+    def issue(self, tile: Tile, name: str, step: int) -> np.ndarray:
+        """Return (series or 1, origin) values of an issued forecast for one step."""
+        values, number = np.full((1, 1), np.nan), self.issued_steps.index(step)
+        for key, slots in self.pieces[name]:
+            issues, places = tile.flat(key), np.asarray(slots)[number]
+            values = np.where(places >= 0, issues.reshape(len(issues), -1)[:, places], values)
+        return refuse_infinite(values, name)
+
+    def learn(
+        self, design: Design, tile: Tile, response: np.ndarray, n_held_out: int = 0
+    ) -> np.ndarray:
         """Learn the transforms from the times that have weight, less the last ``n_held_out``."""
-        design, times = self.design, slice(self.start, self.stop - n_held_out)
+        times = slice(self.start, self.stop - n_held_out)
         values = response[:, times]
         if design.n_learnt and design.weights is not None and design.weights in self.pieces:
             values = counted(values, self.variable(tile, design.weights)[:, times])
         return learn_transforms(design, values, {k: v[times] for k, v in self.timeline.items()})
 
-    def channels(self, tile: Tile, response: np.ndarray, learnt: np.ndarray) -> dict[Channel, Any]:
+    def channels(
+        self, design: Design, tile: Tile, response: np.ndarray, learnt: np.ndarray
+    ) -> dict[Channel, np.ndarray]:
         """Build every channel as (series or 1, time or 1), keeping labels."""
-        design = self.design
         names = (*design.observed, *design.known_ahead, *design.static)
         variables = {design.response: response, **{n: self.variable(tile, n) for n in names}}
         channels = build_channels(design, variables, self.timeline, learnt)
         for name in design.issued:
-            for number, step in enumerate(self.issued_steps):
-                values = np.full((1, 1), np.nan)
-                for key, places in self.pieces[name]:
-                    issues = tile.flat(key)
-                    found = issues.reshape(len(issues), -1)[:, places[number]]
-                    values = np.where(places[number] >= 0, found, values)
-                channels["issue", name, step] = refuse_infinite(values, name)
+            for step in self.issued_steps:
+                channels["issue", name, step] = self.issue(tile, name, step)
         if design.weights is not None and design.weights in self.pieces:
             channels[WEIGHT] = self.variable(tile, design.weights)
             if (channels[WEIGHT] < 0).any():
                 raise ValueError(f"The weights {design.weights!r} must not be negative.")
         return channels
 
-    def panel(self, tile: Tile, response: np.ndarray, learnt: np.ndarray) -> Panel:
+    def panel(self, design: Design, tile: Tile, response: np.ndarray, learnt: np.ndarray) -> Panel:
         """Build the panel that learners read, with categories as codes."""
-        channels = self.channels(tile, response, learnt)
-        for channel, levels in self.design.channel_levels.items():
+        channels = self.channels(design, tile, response, learnt)
+        for channel, levels in design.channel_levels.items():
             channels[channel] = to_codes(channels[channel], levels)
         shape = (tile.size, self.width)
         full = {
@@ -103,7 +109,12 @@ class Assembly:
     @property
     def issued_steps(self) -> tuple[int, ...]:
         """The steps that issued forecasts are read for."""
-        return self.design.steps_up_to(self.n_steps)
+        return self.needs.steps_up_to(self.n_steps)
+
+
+def learnt_in(tile: Tile, design: Design) -> np.ndarray:
+    """Return the (series, number) results of a design's transforms from a tile's state."""
+    return tile.flat(LEARNT) if design.n_learnt else np.empty((1, 0))
 
 
 def refuse_infinite(values: np.ndarray, name: str) -> np.ndarray:

@@ -8,29 +8,62 @@ from typing import Any
 
 import numpy as np
 
+from xforecast.features.design import Design
 from xforecast.features.transforms import series_mean
-from xforecast.kernels.assembly import GROUP, HAS_DATA, LEARNT, RANK, SCALE, Assembly
+from xforecast.kernels.assembly import GROUP, HAS_DATA, LEARNT, NAIVE_ERROR, RANK, Assembly
 from xforecast.kernels.tiles import Arrays, Outputs, Tile, collapse
 from xforecast.learners.engine import Engine, Ownership
 
 
 @dataclass(frozen=True)
-class Training:
-    """Learns each series' transforms, and has the engine summarise and solve."""
+class Measuring:
+    """Learns what every forecaster keeps about a series, and the numbers of its transforms."""
 
     assembly: Assembly
-    engine: Engine
-    shared: tuple[int, ...]
-    n_groups: int
-    describe: Callable[[int], str]
+    design: Design
     n_validating: int = 0
 
     @property
     def outputs(self) -> Outputs:
         """What is kept about each series."""
-        n_learnt = self.assembly.design.n_learnt
+        n_learnt = self.design.n_learnt
         learnt = {LEARNT: ((n_learnt,), np.float64)} if n_learnt else {}
-        return {HAS_DATA: ((), bool), SCALE: ((), np.float64), **learnt}
+        return {HAS_DATA: ((), bool), NAIVE_ERROR: ((), np.float64), **learnt}
+
+    @property
+    def tile_size(self) -> int:
+        """How many series to measure at a time."""
+        return max(2**19 // self.assembly.width, 1)
+
+    def __call__(self, tile: Tile) -> Arrays:
+        """Measure a tile."""
+        return self.measure(tile, self.assembly.variable(tile, self.design.response))
+
+    def measure(self, tile: Tile, response: np.ndarray) -> Arrays:
+        """Measure a tile whose response is already on the clock."""
+        assembly = self.assembly
+        observed = response[:, assembly.start : assembly.stop]
+        error = naive_error(observed, self.design.pace.season)
+        has_data = ~np.isnan(error)
+        has_data[~has_data] = ~np.isnan(observed[~has_data]).all(axis=-1)
+        learnt = assembly.learn(self.design, tile, response, self.n_validating)
+        return {HAS_DATA: has_data, NAIVE_ERROR: error, LEARNT: learnt}
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """Measures each series, and in the same pass has the engine summarise and solve."""
+
+    measuring: Measuring
+    engine: Engine
+    shared: tuple[int, ...]
+    n_groups: int
+    describe: Callable[[int], str]
+
+    @property
+    def outputs(self) -> Outputs:
+        """What is kept about each series."""
+        return self.measuring.outputs
 
     @property
     def parameters(self) -> Outputs:
@@ -41,24 +74,19 @@ class Training:
     @property
     def tile_size(self) -> int:
         """How many series to summarise at a time."""
-        return self.engine.tile_size(self.assembly.width, bool(self.shared))
+        return self.engine.tile_size(self.measuring.assembly.width, bool(self.shared))
 
     def summarise(self, tile: Tile) -> tuple[Arrays, Any]:
         """Measure the tile's series, and reduce them to what the learner needs."""
-        assembly, design = self.assembly, self.assembly.design
+        assembly, design = self.measuring.assembly, self.engine.design
         response = assembly.variable(tile, design.response)
-        learnt = assembly.learn(tile, response, self.n_validating)
-        observed = response[:, assembly.start : assembly.stop]
-        scale = naive_error(observed, design.pace.season)
-        has_data = ~np.isnan(scale)
-        has_data[~has_data] = ~np.isnan(observed[~has_data]).all(axis=-1)
-
+        measured = self.measuring.measure(tile, response)
         owner = tile.index_into(collapse(tile.shape, self.shared)) * self.n_groups
         ownership = Ownership(
             owner + tile.flat(GROUP), np.broadcast_to(tile.flat(RANK), tile.size), self.describe
         )
-        summary = self.engine.summarise(assembly.panel(tile, response, learnt), ownership)
-        return {HAS_DATA: has_data, SCALE: scale, LEARNT: learnt}, summary
+        panel = assembly.panel(design, tile, response, measured[LEARNT])
+        return measured, self.engine.summarise(panel, ownership)
 
     def merge(self, summaries: Iterable[Any]) -> Any:
         """Join the summaries of tiles that share owners."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from xforecast.features.columns import shifted
 from xforecast.kernels.assembly import Assembly
@@ -20,7 +20,7 @@ class Observing:
     assembly: Assembly
     origins: range
     offsets: tuple[int, ...]
-    dtype: Any
+    dtype: DTypeLike
 
     @property
     def outputs(self) -> Outputs:
@@ -34,5 +34,5 @@ class Observing:
 
     def __call__(self, tile: Tile) -> Arrays:
         """Read a tile."""
-        response = self.assembly.variable(tile, self.assembly.design.response)
+        response = self.assembly.variable(tile, self.assembly.needs.response)
         return {VALUES: np.stack([shifted(response, self.origins, k) for k in self.offsets], 1)}

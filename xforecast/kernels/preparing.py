@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from xforecast.features.columns import Channel
+from xforecast.features.design import Design
 from xforecast.kernels.assembly import LEARNT, Assembly
 from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
@@ -18,7 +19,8 @@ class Preparing:
     """Gives the named channels as (series, time) arrays of the given dtypes, keeping labels."""
 
     assembly: Assembly
-    dtypes: Mapping[Channel, Any]
+    design: Design
+    dtypes: Mapping[Channel, DTypeLike]
 
     @property
     def outputs(self) -> Outputs:
@@ -32,9 +34,11 @@ class Preparing:
 
     def __call__(self, tile: Tile) -> Arrays:
         """Prepare a tile, learning its transforms from itself unless a model gave them."""
-        assembly = self.assembly
-        response = assembly.variable(tile, assembly.design.response)
-        learnt = tile.flat(LEARNT) if LEARNT in tile.arrays else assembly.learn(tile, response)
-        channels = assembly.channels(tile, response, learnt)
+        assembly, design = self.assembly, self.design
+        response = assembly.variable(tile, design.response)
+        learnt = (
+            tile.flat(LEARNT) if LEARNT in tile.arrays else assembly.learn(design, tile, response)
+        )
+        channels = assembly.channels(design, tile, response, learnt)
         shape = (tile.size, assembly.width)
         return {key: np.broadcast_to(channels[key], shape) for key in self.dtypes}

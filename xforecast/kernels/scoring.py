@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xforecast.features.transforms import series_mean
-from xforecast.kernels.assembly import SCALE
+from xforecast.kernels.assembly import NAIVE_ERROR
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
@@ -58,7 +58,7 @@ class Scoring:
             "r2": lambda: 1 - divided(mse(), variance()),
             "mape": lambda: series_mean(divided(abs(error), abs(truth))),
             "smape": lambda: series_mean(divided(2 * abs(error), abs(forecast) + abs(truth))),
-            "mase": lambda: divided(series_mean(abs(error)), tile.flat(SCALE)[:, None]),
+            "mase": lambda: divided(series_mean(abs(error)), tile.flat(NAIVE_ERROR)[:, None]),
             "bias": lambda: series_mean(error),
             "pinball": lambda: series_mean(error * ((error > 0) - tile.flat(LEVEL)[:, None])),
             "coverage": lambda: series_mean((error <= 0) * (tile.flat(UPPER) >= truth) + 0 * error),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,16 +11,23 @@ import numpy as np
 import xarray as xr
 from dask.base import is_dask_collection
 
-from xforecast.checks import listing
+from xforecast.checks import as_tuple, listing
 from xforecast.features.columns import as_slice
-from xforecast.features.design import Design
+from xforecast.features.needs import Needs
 from xforecast.kernels.assembly import Assembly, Piece
 from xforecast.kernels.tiles import Tile
 from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.categories import passed_with_warning, warn_of_unseen
 from xforecast.labels.clocks import Clock
 from xforecast.labels.issued import ISSUE_DIMS, issue_places
-from xforecast.labels.source import Source, as_dataset, check_numeric, find_variable, labels_of
+from xforecast.labels.source import (
+    Data,
+    Source,
+    as_dataset,
+    check_numeric,
+    find_variable,
+    labels_of,
+)
 
 MOST_ABSENT = 10**7  # stamps, in data that is nearly all gaps
 
@@ -31,8 +38,8 @@ class Inputs:
 
     source: Source
     clock: Clock
-    history: Any = None
-    future: Any = None
+    history: Data | None = None
+    future: Data | None = None
 
     def __post_init__(self) -> None:
         if self.future is not None and not isinstance(self.future, xr.DataArray):
@@ -75,6 +82,18 @@ class Inputs:
             replace(self.source, data=data.isel({self.source.dim: as_slice(places)})), self.clock
         )
 
+    def keeping(self, names: Collection[Hashable]) -> Inputs:
+        """Drop the data variables that are not named, nor describe the response."""
+        data, kept = self.source.data, {*names, *self.source.metadata_names}
+        unnamed = [name for name in data.data_vars if name not in kept]
+        if not unnamed:
+            return self
+        return replace(self, source=replace(self.source, data=data.drop_vars(unnamed)))
+
+    def copied(self) -> Inputs:
+        """Copy the data, so that later edits to it cannot reach a model."""
+        return replace(self, source=replace(self.source, data=self.source.data.copy(deep=True)))
+
     def check_frequency(self) -> None:
         """Refuse data that lies on the clock only because it is regularly coarser."""
         steps = np.diff(np.sort(self.ticks))
@@ -86,11 +105,10 @@ class Inputs:
 
     def assemble(
         self,
-        design: Design,
+        needs: Needs,
         n_steps: int,
         since: int | None = None,
         ahead: dict[str, np.ndarray] | None = None,
-        weighted: bool = False,
     ) -> tuple[Assembly, Tile, int]:
         """Plan the panel for origins from ``since`` on; also return the tick of its first slot.
 
@@ -102,9 +120,9 @@ class Inputs:
                 "Pass a Dataset that holds each by name."
             )
         first = self.first
-        if since is not None and not design.reads_whole_past:
-            first = max(first, since - design.memory + 1)
-        start = design.memory + n_steps
+        if since is not None and not needs.reads_whole_past:
+            first = max(first, since - needs.memory + 1)
+        start = needs.memory + n_steps
         zero, stop = first - start, start + self.last - first + 1
         ticks = np.arange(zero, zero + stop + n_steps)
         arrays: dict[Hashable, Any] = {}
@@ -114,10 +132,8 @@ class Inputs:
             arrays[name, where] = array
             pieces.setdefault(name, []).append(Piece((name, where), slots))
 
-        timed = [design.response, *design.observed, *design.known_ahead]
-        for name in dict.fromkeys(
-            [*timed, *([design.weights] if weighted and design.weights else [])]
-        ):
+        required = (needs.response, *needs.observed, *needs.known_ahead)
+        for name in dict.fromkeys((*required, *as_tuple(needs.weights))):
             stretches: list[tuple[Any, ...]] = [("the data", None, self.ticks, self.ticks >= first)]
             if first < self.ticks.min():
                 history, earlier = self._earlier
@@ -127,40 +143,43 @@ class Inputs:
             if ahead and name in ahead:
                 stretches.append(("future", *self._later(name, self.last + ahead[name], n_steps)))
             for where, other, stamped, wanted in stretches:
-                if wanted.any():
-                    array = self._read(design, name, (self.source.dim,), other, where)
+                holder = self.source.data if other is None else other
+                if wanted.any() and (name in required or name in holder.variables):
+                    array = self._read(needs, name, (self.source.dim,), other, where)
                     add(name, where, *_select(array, stamped - zero, wanted))
-        for name in design.static:
-            add(name, "the data", self._read(design, name, ())[..., None], slice(0, 1))
-        for name in design.issued:
-            steps = np.array(design.steps_up_to(n_steps))
+        for name in needs.static:
+            add(name, "the data", self._read(needs, name, ())[..., None], slice(0, 1))
+        for name in needs.issued:
+            steps = np.array(needs.steps_up_to(n_steps))
             for where, other in self._holders(name):
                 holder = self.source.data if other is None else other
                 places = issue_places(holder, name, self.clock, ticks, steps)
-                add(name, where, self._read(design, name, ISSUE_DIMS, other, where), places)
+                add(name, where, self._read(needs, name, ISSUE_DIMS, other, where), places)
             if ahead and name in ahead:
-                found = np.max([piece.slots[:, stop - 1] for piece in pieces[name]], axis=0)
+                found = np.max(
+                    [np.asarray(piece.slots)[:, stop - 1] for piece in pieces[name]], axis=0
+                )
                 if len(absent := np.setdiff1d(ahead[name], steps[found >= 0])):
                     raise ValueError(
                         f"No issue of {name!r} made by {self.clock.stamp(self.last)} reaches "
                         f"{listing(self.clock.stamps(self.last + absent))}. Add the latest one."
                     )
 
-        _watch_for_unseen(design, arrays)
-        timeline = read_timeline(self.clock, ticks, design.timeline_fields, design.pace.season)
+        _watch_for_unseen(needs, arrays)
+        timeline = read_timeline(self.clock, ticks, needs.timeline_fields, needs.pace.season)
         plan = {name: tuple(parts) for name, parts in pieces.items()}
-        assembly = Assembly(design, plan, len(ticks), start, stop, timeline, n_steps)
+        assembly = Assembly(needs, plan, len(ticks), start, stop, timeline, n_steps)
         return assembly, Tile(arrays, self.source.shape), zero
 
     def _read(
         self,
-        design: Design,
+        needs: Needs,
         name: str,
         own: tuple[Hashable, ...],
         other: xr.Dataset | None = None,
         where: str = "the data",
     ) -> Any:
-        if name not in design.categorical:
+        if name not in needs.categorical:
             variable = find_variable(self.source.data if other is None else other, name, where)
             check_numeric(variable, name, "The model reads it as a number.")
         return self.source.array(name, own, other, where)
@@ -231,18 +250,6 @@ class Inputs:
         return index
 
 
-def steps_read_ahead(design: Design, steps: tuple[int, ...]) -> dict[str, np.ndarray]:
-    """List, for each variable, the steps after the origin that a forecast of ``steps`` reads."""
-    block = design.horizon[-1]
-    made = np.array(design.steps_up_to(steps[-1]) if design.multioutput else steps)
-    origins = np.unique((made - 1) // block * block)
-    read = {name: made[:, None] - lags for name, lags in design.leading_lags.items()}
-    read |= {name: origins[:, None] + 1 - lags for name, lags in design.predictor_lags.items()}
-    for name in {str(window.variable) for window in design.windows} - {design.response}:
-        read[name] = np.union1d(read.get(name, 0), np.arange(origins[-1] + 1))
-    return {name: np.unique(at[at > 0]) for name, at in read.items() if (at > 0).any()}
-
-
 def _select(array: Any, slots: np.ndarray, wanted: np.ndarray) -> tuple[Any, Any]:
     """Cut an array to the wanted times, by slices if they run in order."""
     places = np.flatnonzero(wanted)
@@ -252,17 +259,17 @@ def _select(array: Any, slots: np.ndarray, wanted: np.ndarray) -> tuple[Any, Any
     return array, as_slice(slots)
 
 
-def _watch_for_unseen(design: Design, arrays: dict[Any, Any]) -> None:
+def _watch_for_unseen(needs: Needs, arrays: dict[Any, Any]) -> None:
     """Warn of unseen categories now, or for lazy arrays when they are computed."""
     in_memory = []
     for key, array in arrays.items():
-        if (name := key[0]) not in design.levels:
+        if (name := key[0]) not in needs.levels:
             continue
         if is_dask_collection(array):
             meta = np.empty((0,) * array.ndim, array.dtype)
             arrays[key] = array.map_blocks(
-                passed_with_warning, name, list(design.levels[name]), meta=meta
+                passed_with_warning, name, list(needs.levels[name]), meta=meta
             )
         else:
             in_memory.append((name, array))
-    warn_of_unseen(in_memory, design.levels)
+    warn_of_unseen(in_memory, needs.levels)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,11 @@ import xarray as xr
 from dask.base import is_dask_collection
 
 from xforecast.checks import brief, listing, names_in, suggest
+from xforecast.kernels.tiles import Array
 from xforecast.labels.source import Source, find_labels, find_variable, require_labels
+
+#: The dimensions whose series share learners, or ``...`` for all.
+Pool = tuple[Hashable, ...] | EllipsisType | None
 
 
 class Axis(NamedTuple):
@@ -23,7 +28,7 @@ class Axis(NamedTuple):
     name: Hashable
     size: int
     labels: pd.Index | None
-    attrs: dict[Any, Any]
+    attrs: dict[Hashable, object]
 
     @property
     def order(self) -> np.ndarray:
@@ -55,15 +60,14 @@ class Layout:
     groups: tuple[Axis, ...]
 
     @classmethod
-    def of(cls, source: Source, pool: Any, groupby: Any) -> Layout:
+    def of(cls, source: Source, pool: Pool, groupby: Sequence[str] | None) -> Layout:
         """Read ``pool`` and ``groupby``."""
-        pool = read_pool(pool)
         pooled = source.dims if pool is ... else pool or ()
         for dim in pooled:
             if dim not in source.dims:
                 hint = (
                     "Use groupby= for a coordinate."
-                    if dim != source.dim and getattr(source.data.variables.get(dim), "ndim", 0)
+                    if dim != source.dim and dim in source.data.variables and source.data[dim].ndim
                     else suggest(dim, source.dims)
                 )
                 raise ValueError(
@@ -98,7 +102,7 @@ class Layout:
         """How many combinations of group labels there are."""
         return math.prod(group.size for group in self.groups)
 
-    def group_numbers(self, source: Source, lazy: bool = False) -> Any:
+    def group_numbers(self, source: Source, lazy: bool = False) -> Array:
         """Return each series' group, on axes that broadcast to the series.
 
         With ``lazy``, dask labels beside a dask response are looked up when they are computed.
@@ -135,14 +139,14 @@ class Layout:
             return f"the group that holds {', '.join(names)}"
         return ", ".join(names) or ("the pooled series" if axes else "the series")
 
-    def parameters_for(self, array: Any, source: Source) -> Any:
+    def parameters_for(self, array: Array, source: Source) -> Array:
         """Line a parameter up with new data, whose unpooled labels must all be known."""
         problem = "have no learner. Train on them, or pool over it so that they share one."
         return self._line_up(array, source, self.shared, problem, None)
 
     def per_series_for(
-        self, array: Any, source: Source, absent: Any = None, needed_by: str = ""
-    ) -> Any:
+        self, array: Array, source: Source, absent: float | None = None, needed_by: str = ""
+    ) -> Array:
         """Line a value for each series up with new data. Unseen series get ``absent``, if given."""
         problem = (
             f"were not in training, and {needed_by} is learnt for each series. Train on them too, "
@@ -166,7 +170,7 @@ class Layout:
             group = group * axis.size + at.get(axis.name, 0)
         return (*([at.get(axis.name, 0) for axis in self.axes] or [0]), group)
 
-    def label_owners(self, array: Any, own: Mapping[str, Sequence[Any]]) -> xr.DataArray:
+    def label_owners(self, array: Array, own: Mapping[str, Sequence[Any]]) -> xr.DataArray:
         """Label a (*series, group, *own) parameter as (*own, *unpooled dims)."""
         if taken := [axis.name for axis in self.owners if axis.name in own]:
             raise ValueError(
@@ -184,8 +188,13 @@ class Layout:
         return sorted(enumerate(self.axes), key=lambda pair: str(pair[1].name))
 
     def _line_up(
-        self, array: Any, source: Source, ignored: Sequence[Hashable], problem: str, absent: Any
-    ) -> Any:
+        self,
+        array: Array,
+        source: Source,
+        ignored: Sequence[Hashable],
+        problem: str,
+        absent: float | None,
+    ) -> Array:
         rank = max(len(self.axes), 1)
         for place, axis in enumerate(self.axes):
             if axis.name in ignored:
@@ -209,7 +218,7 @@ class Layout:
             array = array[(slice(None),) * place + (np.maximum(places, 0),)]
             if (places < 0).any():
                 unseen = (places < 0).reshape(-1, *(1,) * (array.ndim - place - 1))
-                array = np.where(unseen, absent, array)
+                array = np.where(unseen, np.asarray(absent, array.dtype), array)
         names = [axis.name for axis in self.axes]
         array = array[tuple(slice(None) if name in source.dims else 0 for name in names or [None])]
         kept = [name for name in names if name in source.dims]
@@ -218,13 +227,15 @@ class Layout:
         return array[tuple(slice(None) if dim in kept else None for dim in source.dims or [None])]
 
 
-def read_pool(pool: Any) -> Any:
+def read_pool(pool: object) -> Pool:
     """Return None, ``...`` or a tuple of names."""
     if isinstance(pool, bool):
         raise TypeError("Write pool=... to pool every series, or leave it out to pool none.")
     if isinstance(pool, list | tuple) and any(dim is ... for dim in pool):
         return ...
-    return pool if pool is None or pool is ... else names_in(pool, "pool")
+    if pool is None or pool is ...:
+        return pool
+    return names_in(pool, "pool")
 
 
 def _group_places(group: Axis, labels: np.ndarray) -> np.ndarray:

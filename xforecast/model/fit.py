@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from types import EllipsisType
 
 import xarray as xr
+from sklearn.base import BaseEstimator
 
-from xforecast.checks import brief, flag, names_in, whole_number
-from xforecast.features.design import Design
+from xforecast.checks import brief, flag, listing, names_in, whole_number
+from xforecast.features.design import Design, Feature, Transform
+from xforecast.features.differences import Difference, WindowCenter
+from xforecast.forecasters.arguments import Steps, Variables, read_design
+from xforecast.forecasters.baselines import BASELINES, Baseline
+from xforecast.forecasters.protocol import Recipe
+from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.labels.clock_finding import find_clock
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import read_pool
@@ -24,9 +30,7 @@ from xforecast.labels.source import (
     require_labels,
 )
 from xforecast.learners.choice import resolve_learner
-from xforecast.model.arguments import Steps, Variables, read_design
-from xforecast.model.full import DirectForecaster
-from xforecast.model.recipe import Recipe
+from xforecast.model.classes import DirectForecaster, fit_recipe
 from xforecast.threads import showing_progress
 
 
@@ -38,16 +42,16 @@ def fit(
     response_lags: Steps | str = "auto",
     predictors: Variables = None,
     leading: Variables = None,
-    learner: Any = "linear",
-    pool: Any = None,
+    learner: str | BaseEstimator = "linear",
+    pool: str | Iterable[str] | EllipsisType | None = None,
     groupby: str | Iterable[str] | None = None,
     dim: str | None = None,
-    freq: Any = None,
+    freq: object = None,
     season: int | None = None,
     categorical: str | Iterable[str] | None = None,
     weights: str | None = None,
-    features: Any = None,
-    transform: Any = None,
+    features: Feature | Iterable[Feature] | None = None,
+    transform: Transform | Iterable[Transform] | None = None,
     strategy: str | None = None,
     validation: Data | float | None = None,
     sample: int | None = None,
@@ -75,7 +79,8 @@ def fit(
     learner : str or scikit-learn regressor, default "linear"
         ``"linear"``, ``"ranked_lasso"``, ``"tree"``, ``"bag"``, ``"boost"``, ``"gam"``,
         ``"gp"``, ``"kernel"``, ``"svm"``, ``"mlp"``, ``"rnn"``, or any regressor or pipeline.
-        It is copied, and a ``random_state`` of None becomes 0.
+        It is copied, and a ``random_state`` of None becomes 0. The baselines ``"naive"``,
+        ``"seasonal_naive"`` and ``"climatology"`` read only the response.
     pool : str, list of str or ``...``, optional
         Dimensions whose series share learners; ``...`` for all. By default none do.
     groupby : str or list of str, optional
@@ -119,7 +124,8 @@ def fit(
     >>> model.forecast(jobs).sizes
     Frozen({'time': 6, 'sector': 15})
     """
-    estimator = resolve_learner(learner)
+    baseline = isinstance(learner, str) and learner in BASELINES
+    estimator = None if baseline else resolve_learner(learner)
     if strategy is None:
         strategy = "multioutput" if getattr(estimator, "draws_batches", False) else "direct"
     inputs = read_inputs(data, response, dim, freq)
@@ -136,15 +142,27 @@ def fit(
         season,
         strategy,
     )
-    sample = None if sample is None else whole_number(sample, "sample")
-    inputs, held_out = _with_validation(inputs, validation, design)
-    sharing = read_pool(pool), names_in(groupby, "groupby")
-    recipe = Recipe(design, estimator, *sharing, held_out, sample)
+    recipe: Recipe
+    if estimator is None:
+        others: dict[str, object] = {
+            "pool": pool,
+            "groupby": groupby,
+            "validation": validation,
+            "sample": sample,
+        }
+        others["response_lags"] = None if isinstance(response_lags, str) else response_lags
+        _refuse_for_baseline(str(learner), design, others)
+        recipe = Baseline.named(str(learner), design, inputs.last - inputs.first + 1)
+    else:
+        sample = None if sample is None else whole_number(sample, "sample")
+        inputs, held_out = _with_validation(inputs, validation, design)
+        sharing = read_pool(pool), names_in(groupby, "groupby")
+        recipe = RegressionRecipe(design, estimator, *sharing, held_out, sample)
     with showing_progress("Fitting" if flag(progress, "progress") else None):
-        return DirectForecaster.trained(recipe, inputs, lazy=not flag(compute, "compute"))
+        return fit_recipe(recipe, inputs, lazy=not flag(compute, "compute"))
 
 
-def read_inputs(data: Data, response: str | None, dim: str | None, freq: Any) -> Inputs:
+def read_inputs(data: Data, response: str | None, dim: str | None, freq: object) -> Inputs:
     """Find the response and the clock of data that has no model yet."""
     if isinstance(data, xr.DataArray) and not (response is None or isinstance(response, str)):
         raise TypeError(f"Pass the horizon by name: horizon={brief(response)}.")
@@ -154,7 +172,26 @@ def read_inputs(data: Data, response: str | None, dim: str | None, freq: Any) ->
     return inputs
 
 
-def _with_validation(inputs: Inputs, validation: Any, design: Design) -> tuple[Inputs, float]:
+def _refuse_for_baseline(name: str, design: Design, others: Mapping[str, object]) -> None:
+    """Refuse the arguments that a baseline would ignore."""
+    given = {
+        **{argument: value is not None for argument, value in others.items()},
+        "predictors": design.predictor_lags or design.static,
+        "leading": design.leading_lags,
+        "features": design.features,
+        "strategy": design.multioutput,
+        "Difference or WindowCenter": design.transforms_of(Difference | WindowCenter),
+    }
+    if unused := [argument for argument, value in given.items() if value]:
+        raise ValueError(
+            f"{name!r} repeats each series' own past, so it has no use for {listing(unused)}. "
+            "Leave that out, or choose a learner such as 'linear'."
+        )
+
+
+def _with_validation(
+    inputs: Inputs, validation: Data | float | None, design: Design
+) -> tuple[Inputs, float]:
     """Return the training and validation data as one, and the share of it that validates."""
     if validation is None:
         return inputs, 0.0

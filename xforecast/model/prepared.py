@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,20 +11,25 @@ import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike, DTypeLike
 
 from xforecast.blocks.run import map_series
 from xforecast.checks import listing
-from xforecast.features.columns import WEIGHT, Column, as_slice
+from xforecast.display import as_html, as_text
+from xforecast.features.columns import WEIGHT, Channel, Column, Origins, as_slice
 from xforecast.features.design import Design
+from xforecast.features.needs import Needs
+from xforecast.forecasters.arguments import read_design
+from xforecast.forecasters.protocol import Forecaster
+from xforecast.forecasters.regression import Regression
+from xforecast.kernels.assembly import Assembly
 from xforecast.kernels.preparing import Preparing
-from xforecast.kernels.tiles import Tile
+from xforecast.kernels.tiles import Array, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
 from xforecast.labels.source import Data, as_dataset
-from xforecast.model.arguments import read_design
-from xforecast.model.compact import CompactDirectForecaster
-from xforecast.model.description import DescribesDesign
-from xforecast.model.display import as_html, as_text, design_facts
+from xforecast.model.classes import CompactDirectForecaster
+from xforecast.model.description import Described, request_facts
 from xforecast.model.fit import read_inputs
 from xforecast.model.subsets import select_inputs, select_model
 
@@ -66,7 +71,7 @@ def prepare(
             raise TypeError(
                 f"The model already sets {', '.join(arguments)}. Pass one or the other."
             )
-        return Prepared(model._read(data, history), model._design, model)
+        return Prepared(model._fitted.read(data, history), _shown(model).needs.designs[0], model)
     response = arguments.pop("response", model)
     inputs = read_inputs(data, response, arguments.pop("dim", None), arguments.pop("freq", None))
     inputs = replace(inputs, history=history)
@@ -74,7 +79,7 @@ def prepare(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prepared(DescribesDesign):
+class Prepared(Described):
     """Data with a description of its columns, from ``ds.direct.prepare``.
 
     It has a model's properties for what was asked and built, such as ``horizon`` and
@@ -94,18 +99,18 @@ class Prepared(DescribesDesign):
     """
 
     _inputs: Inputs
-    _asked: Design
+    _design: Design
     model: CompactDirectForecaster | None
 
     def __repr__(self) -> str:
-        return as_text("Prepared", design_facts(self._design))
+        return as_text("Prepared", request_facts(self._needs))
 
     def _repr_html_(self) -> str:
-        return as_html("Prepared", design_facts(self._design))
+        return as_html("Prepared", request_facts(self._needs))
 
     @property
-    def _design(self) -> Design:
-        return self._asked
+    def _needs(self) -> Needs:
+        return Needs((self._design,))
 
     @property
     def dim(self) -> str:
@@ -146,8 +151,9 @@ class Prepared(DescribesDesign):
         """
         model, source = self.model, self._inputs.source
         used = {self.response_name, self._design.weights, *self.predictor_names}
-        for member in model.members if model else ():
-            used |= {*member.predictor_names, *map(str, member.learner_dims)}
+        used |= set(source.metadata_names)
+        if model is not None:
+            used |= {*model.predictor_names, *map(str, model.learner_dims)}
 
         def loaded(data: Data) -> xr.Dataset:
             dataset = as_dataset(data, self.response_name, "history")
@@ -216,10 +222,14 @@ class Prepared(DescribesDesign):
         period that reaches outside that period.
         """
         table, origins = self._design.table(step), self._origins(step)
-        tolerant = self.model is not None and self.model._blend.members[0].engine.accepts_missing
+        shown = None if self.model is None else _shown(self.model)
+        tolerant = isinstance(shown, Regression) and shown.engine.accepts_missing
         usable = np.asarray(origins) >= self._plan[0].start + table.first_origin
         if self.model is not None:
-            (first, last), ticks = self.model._span, np.asarray(origins) + self._plan[2]
+            (first, last), ticks = (
+                self.model._fitted.training.span,
+                np.asarray(origins) + self._plan[2],
+            )
             reaches_out = (ticks - table.first_origin < first) | (ticks + table.last_step > last)
             usable &= ~reaches_out | (ticks + step < first) | (ticks + step > last)
         for column in table.targets if tolerant else table.columns:
@@ -232,39 +242,44 @@ class Prepared(DescribesDesign):
         marks = labelled(self._inputs.source, usable, (self.dim,))
         return xr.DataArray(marks, self._coords).rename("trainable")
 
-    def stamps(self, time: Any, offsets: Any) -> pd.Index:
+    def stamps(self, time: object, offsets: ArrayLike) -> pd.Index:
         """Return the stamps that lie ``offsets`` steps after a stamp, on the data's clock."""
         clock = self._inputs.clock
         index = xr.IndexVariable(self.dim, pd.Index([time])).to_index()
         return stamps_like(self._inputs.source, clock, clock.ticks(index)[0] + np.asarray(offsets))
 
     @cached_property
-    def _plan(self) -> Any:
+    def _plan(self) -> tuple[Assembly, Tile, int]:
         design, inputs = self._design, self._inputs
-        weighted = design.weights in self.data.variables
         since = int(inputs.ticks.min()) - design.horizon[-1]
-        return inputs.assemble(design, design.horizon[-1], since, weighted=weighted)
+        return inputs.assemble(Needs((design,), design.weights), design.horizon[-1], since)
 
     @cached_property
-    def _channels(self) -> Mapping[Any, Any]:
+    def _channels(self) -> Mapping[Any, Array]:
         design, source, (assembly, data, _) = self._design, self._inputs.source, self._plan
-        dtypes: dict[Any, Any] = {WEIGHT: float} if design.weights in assembly.pieces else {}
+        dtypes: dict[Channel, DTypeLike] = (
+            {WEIGHT: float} if design.weights in assembly.pieces else {}
+        )
         for column in (
             *design.all_predictors,
             *(t for table in design.tables for t in table.targets),
         ):
             dtypes |= {channel: float for channel, _, _ in column.baseline}
             dtypes[column.channel] = self._dtype(column)
-        learnt = self.model._blend.members[0].learnt_for(source) if self.model else {}
+        learnt = {}
+        if self.model is not None:
+            learnt = self.model._fitted.training.learnt_for(
+                design, _shown(self.model).state, source
+            )
         channels = map_series(
-            Preparing(assembly, dtypes), Tile({**data.arrays, **learnt}, data.shape)
+            Preparing(assembly, design, dtypes), Tile({**data.arrays, **learnt}, data.shape)
         )
         for values in channels.values():
             if isinstance(values, np.ndarray):
                 values.flags.writeable = False  # every column is a view of these
         return channels
 
-    def _dtype(self, column: Column) -> Any:
+    def _dtype(self, column: Column) -> DTypeLike:
         """Keep labels as they are, and float32 where a column only copies float32 values."""
         if column.role == "feature" or (
             column.variable == self.response_name and self._design.transforms
@@ -276,11 +291,16 @@ class Prepared(DescribesDesign):
         return np.float32 if dtype == np.float32 else float
 
     @cached_property
-    def _coords(self) -> dict[Any, Any]:
+    def _coords(self) -> dict[Hashable, xr.Variable]:
         source = self._inputs.source
         return {**time_coords(source, np.argsort(self._inputs.ticks)), **series_coords(source)}
 
-    def _origins(self, step: int) -> Any:
+    def _origins(self, step: int) -> Origins:
         self._design.place(step)
         places = as_slice(np.sort(self._inputs.ticks) - self._plan[2] - step)
         return range(places.start, places.stop) if isinstance(places, slice) else places
+
+
+def _shown(model: CompactDirectForecaster) -> Forecaster:
+    """Pick the forecaster whose table is shown: the model's own, or its leading member."""
+    return next(part for part in model._fitted.forecaster.walk() if not part.parts)

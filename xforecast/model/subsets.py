@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from xforecast.features.columns import as_slice
+from xforecast.forecasters.calibrated import point_forecaster
+from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.regression import Regression
+from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis
 from xforecast.labels.source import Source, as_dataset, find_labels, labels_of, require_labels
-from xforecast.model.compact import CompactDirectForecaster
-from xforecast.model.fitted import Fitted
-from xforecast.model.full import DirectForecaster
-from xforecast.model.recipe import Recipe
+from xforecast.model.classes import CompactDirectForecaster
 
 
 def select_inputs(inputs: Inputs, dim: Hashable, indexer: Any) -> Inputs:
@@ -46,29 +47,29 @@ def select_model(
 
     Labels that the model does not know leave it whole, so that using it gives the usual error.
     """
-    members, found = [], {}
-    for fitted in model._blend.members:
-        for number, axis in enumerate(fitted.layout.axes):
-            wanted = axis.name in indexers and axis.name in source.dims
-            if wanted and (places := _places(axis, source, indexers[axis.name])) is not None:
-                fitted, found[axis.name] = _cut(fitted, number, places), as_slice(places)
-        members.append(fitted)
+    fitted, found = model._fitted, {}
+    fitted = replace(fitted, forecaster=point_forecaster(fitted.forecaster))
+    for number, axis in enumerate(fitted.training.axes):
+        wanted = axis.name in indexers and axis.name in source.dims
+        if wanted and (places := _places(axis, source, indexers[axis.name])) is not None:
+            fitted, found[axis.name] = _cut(fitted, number, places), as_slice(places)
     if not found:
         return model
-    if isinstance(model, DirectForecaster) and model.is_lazy and _fits_series_alone(model):
+    if model.is_lazy and (kept := model._kept_inputs()) and _fits_series_alone(fitted):
         # Cutting lazy parameters would still fit every series in their blocks.
-        training = replace(model._training, data=model._training.data.isel(found))
-        (alone,) = model._recipe.blend(Inputs(training, model._clock), lazy=True).members
-        members = [replace(alone, layout=members[0].layout)]
-    blend = model._blend._replace(members=tuple(members))
-    return CompactDirectForecaster(blend, model._clock, model.dim, model._span)
+        few = replace(kept, source=replace(kept.source, data=kept.source.data.isel(found)))
+        forecaster, training = fitted.forecaster.recipe.fit(few, lazy=True)
+        training = replace(training, axes=fitted.training.axes)
+        fitted = replace(fitted, forecaster=forecaster, training=training)
+    return CompactDirectForecaster(fitted)
 
 
-def _fits_series_alone(model: DirectForecaster) -> bool:
+def _fits_series_alone(fitted: Fitted) -> bool:
     """Tell whether a series gets the same learners, whichever others are fitted with it."""
-    recipe, layout = model._recipe, model._blend.members[0].layout
-    plain = isinstance(recipe, Recipe) and recipe.sample is None
-    return plain and not (layout.shared or layout.groups or model.categorical_predictors)
+    one = fitted.forecaster
+    if not isinstance(one, Regression):
+        return False
+    return not (one.shared or one.groups or one.design.categorical or one.sample)
 
 
 def _places(axis: Axis, source: Source, indexer: Any) -> np.ndarray | None:
@@ -82,17 +83,13 @@ def _places(axis: Axis, source: Source, indexer: Any) -> np.ndarray | None:
 
 
 def _cut(fitted: Fitted, number: int, places: np.ndarray) -> Fitted:
-    layout, axes, at = fitted.layout, list(fitted.layout.axes), as_slice(places)
+    axes, at = list(fitted.training.axes), (slice(None),) * number + (as_slice(places),)
     axis = axes[number]
     kept = pd.Index(places, name=axis.name) if axis.labels is None else axis.labels[places]
-
-    def cut(arrays: Any) -> dict[str, Any]:
-        return {key: array[(slice(None),) * number + (at,)] for key, array in arrays.items()}
-
     axes[number] = axis._replace(size=len(places), labels=kept)
-    return replace(
-        fitted,
-        layout=replace(layout, axes=tuple(axes)),
-        parameters=fitted.parameters if axis.name in layout.shared else cut(fitted.parameters),
-        statistics=cut(fitted.statistics),
-    )
+
+    def cut(array: Array) -> Array:
+        return array[at] if array.shape[number] > 1 else array  # length 1 is shared by all
+
+    fitted = fitted.map_state(cut)
+    return replace(fitted, training=replace(fitted.training, axes=tuple(axes)))

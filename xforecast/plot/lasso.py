@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xforecast.checks import one_of
-from xforecast.model.summary import Summary
+from xforecast.learners.summary import Summary
 from xforecast.plot.canvas import OBSERVED_COLOR, add_legend, legend_entry, one_axes
 
 if TYPE_CHECKING:

@@ -2,38 +2,59 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from xforecast.features.differences import MOST_DIFFERENCES, Difference
 from xforecast.features.seasons import Calendar, Fourier
-from xforecast.kernels.assembly import HAS_DATA, LEARNT, SCALE
-from xforecast.model.compact import MOST_STEPS, CompactDirectForecaster
-from xforecast.model.fitted import Fitted
+from xforecast.forecasters.baselines import Baseline
+from xforecast.forecasters.calibrated import Calibrated
+from xforecast.forecasters.ensemble import Ensemble
+from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.regression import Regression
+from xforecast.forecasters.training_facts import Training
+from xforecast.kernels.assembly import LEARNT
+from xforecast.kernels.forecasting import MOST_STEPS
+from xforecast.kernels.tiles import Array
 
 
-def check_model(model: Any) -> None:
+def check_model(model: Fitted) -> None:
     """Raise unless the arrays have the shapes that the model's description calls for."""
-    _require(type(model) is CompactDirectForecaster, "contents")
-    (first, last), blend, calibration = model._span, model._blend, model._calibration
-    _require(first <= last and isinstance(model.dim, str), "training period")
-    model._clock.stamps([0, 1])
-    _require(len(blend.members) == len(blend.shares) > 0 and min(blend.shares) >= 0, "shares")
-    for fit in blend.members:
-        _check_arrays_cover_design(fit, last - first + 1)
-        _check_shapes(fit)
-        _require(fit.design.horizon == model.horizon, "members")
-    if calibration is not None:
-        _require(len(calibration.errors) == len(calibration.steps) > 0, "calibration")
-        _require(calibration.scale.shape == blend.members[0].statistics[SCALE].shape, "calibration")
+    _require(type(model) is Fitted, "contents")
+    training = model.training
+    first, last = training.span
+    _require(first <= last and isinstance(training.dim, str), "training period")
+    training.clock.stamps([0, 1])
+    series = _series_shape(training)
+    for name, array in training.arrays.items():
+        _require(array.shape == series and array.dtype.kind in "bf", f"array {name!r}")
+    for part in model.forecaster.walk():
+        if isinstance(part, Regression | Baseline):
+            _check_design(part, last - first + 1)
+            _require(part.design.horizon == model.needs.horizon, "members")
+            if n_learnt := part.design.n_learnt:
+                _check_array(part.state[LEARNT], (*series, n_learnt), float, LEARNT)
+        if isinstance(part, Regression):
+            _check_parameters(part, training)
+        elif isinstance(part, Ensemble):
+            _require(len(part.parts) == len(part.shares) > 0 and min(part.shares) >= 0, "shares")
+        elif isinstance(part, Calibrated):
+            _require(
+                len(part.errors) == len(part.steps) > 0 and len(part.parts) == 1, "calibration"
+            )
+            _check_array(part.state["scale"], series, float, "scale")
 
 
-def _check_arrays_cover_design(fit: Fitted, n_times: int) -> None:
+def _series_shape(training: Training) -> tuple[int, ...]:
+    return tuple(axis.size for axis in training.axes) or (1,)
+
+
+def _check_design(part: Regression | Baseline, n_times: int) -> None:
     """Bound the numbers that decide how much it takes to list the columns."""
-    design, steps = fit.design, fit.design.horizon
-    _require(list(steps) == sorted(set(steps)) and 0 < steps[0] <= steps[-1] < n_times, "steps")
-    _require(fit.parameters["n_rows"].shape[-1] in (1, len(steps)), "steps")
+    design, steps = part.design, part.design.horizon
+    _require(list(steps) == sorted(set(steps)) and 0 < steps[0] <= steps[-1] <= n_times, "steps")
+    if isinstance(part, Regression):
+        _require(part.state["n_rows"].shape[-1] in (1, len(steps)), "steps")
     lags = [difference.lag for difference in design.transforms_of(Difference)]
     _require(sum(lags) <= n_times and len(lags) <= MOST_DIFFERENCES, "differences")
     if lags or design.centre_window:
@@ -41,27 +62,22 @@ def _check_arrays_cover_design(fit: Fitted, n_times: int) -> None:
     n_columns = sum(2 * f.order for f in design.features if isinstance(f, Fourier))
     if any(isinstance(f, Calendar) and "season" in f.fields for f in design.features):
         n_columns += design.pace.season
-    width = fit.parameters["coef"].shape[-1] if "coef" in fit.parameters else 10**5
+    width = part.state["coef"].shape[-1] if "coef" in part.state else 10**5
     _require(n_columns <= width, "features")
     _require(design.max_lag <= n_times, "lags")
 
 
-def _check_shapes(fit: Fitted) -> None:
-    layout, n_learnt = fit.layout, fit.design.n_learnt
+def _check_parameters(regression: Regression, training: Training) -> None:
+    layout, series = regression.layout(training), _series_shape(training)
     for axis in (*layout.axes, *layout.groups):
         _require(axis.labels is None or axis.labels.shape == (axis.size,), "labels")
-    series = tuple(axis.size for axis in layout.axes) or (1,)
     owners = tuple(1 if i in layout.shared_axes else size for i, size in enumerate(series))
-    leading = (*owners, layout.n_groups, len(fit.engine.tables))
-    for name, (own, dtype) in fit.engine.outputs.items():
-        _check_array(fit.parameters[name], (*leading, *own), dtype, name)
-    _check_array(fit.statistics[HAS_DATA], series, bool, HAS_DATA)
-    _check_array(fit.statistics[SCALE], series, float, SCALE)
-    if n_learnt:
-        _check_array(fit.statistics[LEARNT], (*series, n_learnt), float, LEARNT)
+    leading = (*owners, layout.n_groups, len(regression.engine.tables))
+    for name, (own, dtype) in regression.engine.outputs.items():
+        _check_array(regression.state[name], (*leading, *own), dtype, name)
 
 
-def _check_array(array: np.ndarray, shape: tuple[int, ...], dtype: Any, name: str) -> None:
+def _check_array(array: Array, shape: tuple[int, ...], dtype: DTypeLike, name: str) -> None:
     _require(array.shape == shape and np.can_cast(array.dtype, dtype, "equiv"), f"array {name!r}")
 
 

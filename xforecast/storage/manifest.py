@@ -1,7 +1,7 @@
 """Turning a model into JSON and zip entries, and back.
 
 JSON's own values stand for themselves, and its arrays for tuples. Every other value is an object
-whose ``"is"`` holds a tag: one from `kinds`, ``"array"``, ``"objects"`` or ``"estimator"``.
+whose ``"is"`` holds a tag: one from `schema`, ``"array"``, ``"objects"`` or ``"estimator"``.
 """
 
 from __future__ import annotations
@@ -16,23 +16,25 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from xforecast.storage.kinds import KINDS, tag_of
+from xforecast.storage.errors import NewerFileError
+from xforecast.storage.schema import KINDS, tag_of
 
 FORMAT = "xforecast model"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
+BUILT_IN = {"array": ("entry",), "objects": ("shape", "items"), "estimator": ("entry",)}
 MOST_COMPRESSION = 200  # how many times larger than the file its contents may be
 
 
 class Writer:
     """Describes values in JSON, and puts their arrays and estimators in an archive."""
 
-    def __init__(self, archive: ZipFile, dump_estimator: Callable[[Any], bytes]) -> None:
+    def __init__(self, archive: ZipFile, dump_estimator: Callable[[BaseEstimator], bytes]) -> None:
         self._archive, self._dump_estimator = archive, dump_estimator
         self._count = 0
-        self.estimators: dict[str, Any] = {}  # by the name of their entry
+        self.estimators: dict[str, BaseEstimator] = {}  # by the name of their entry
 
-    def encode(self, value: Any) -> Any:
+    def encode(self, value: object) -> object:
         """Return the JSON for a value."""
         if value is None or isinstance(value, str | int):
             return value
@@ -74,17 +76,18 @@ class Writer:
 class Reader:
     """Rebuilds values from JSON and an archive. It builds nothing but the listed kinds."""
 
-    def __init__(self, archive: ZipFile, load_estimator: Callable[[str, bytes], Any]) -> None:
+    def __init__(self, archive: ZipFile, load_estimator: Callable[[str, bytes], object]) -> None:
         self._archive, self._load_estimator = archive, load_estimator
         self._unread = set(archive.namelist())
 
-    def decode(self, node: Any) -> Any:
+    def decode(self, node: object) -> Any:
         """Return the value that some JSON stands for."""
         if isinstance(node, list):
             return tuple(map(self.decode, node))
         if not isinstance(node, dict):
             return node
         tag = node["is"]
+        _require_known(tag, node.keys() - {"is"})
         fields = {name: self.decode(field) for name, field in node.items() if name != "is"}
         if tag == "array":
             return _array(self._take(fields["entry"]))
@@ -93,8 +96,6 @@ class Reader:
             return _unless_hollow(items.reshape(fields["shape"]))
         if tag == "estimator":
             return self._load_estimator(fields["entry"], self._take(fields["entry"]))
-        if tag not in KINDS:
-            raise ValueError(f"this version of xforecast knows no {tag!r}")
         return KINDS[tag].build(**fields)
 
     def _take(self, name: str) -> bytes:
@@ -105,15 +106,25 @@ class Reader:
         return read_entry(self._archive, name)
 
 
+def _require_known(tag: object, names: set[str]) -> None:
+    """Tell a later release's additions, which have passed the checksum, from damage."""
+    if not isinstance(tag, str):
+        raise ValueError(f"{tag!r} is not a tag")
+    if tag not in KINDS and tag not in BUILT_IN:
+        raise NewerFileError(f"a {tag!r}")
+    known = KINDS[tag].names if tag in KINDS else BUILT_IN[tag]
+    if known is not None and (new := sorted(names.difference(known))):
+        raise NewerFileError(f"a {tag!r} with {new[0]!r}")
+
+
 def read_entry(archive: ZipFile, name: str) -> bytes:
     """Unpack an entry no further than the size that it declares, and verify its checksum."""
     with archive.open(name) as entry:
         return entry.read(archive.getinfo(name).file_size + 1)
 
 
-def check_unpacked_size(archive: ZipFile, most: int, methods: tuple[int, ...]) -> None:
-    """Refuse an archive that would unpack to more than ``most`` bytes."""
-    entries = archive.infolist()
+def check_unpacked_size(entries: list[ZipInfo], most: int, methods: tuple[int, ...]) -> None:
+    """Refuse entries that would unpack to more than ``most`` bytes."""
     if any(entry.compress_type not in methods for entry in entries):
         raise ValueError("an entry is compressed in an unexpected way")
     if (size := sum(entry.file_size for entry in entries)) > most:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from xforecast.model.fitted import Fitted
+from xforecast.features.columns import Column
+from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.regression import Regression
 from xforecast.storage.sklearn_internals import contents
 
 MOST_PROBED = 8  # learners of each fit; an upgrade changes all learners of a kind alike
@@ -19,7 +21,12 @@ TOLERANCE = 1e-4  # allows for float32 sums on another processor
 Probe = tuple[int, np.ndarray, np.ndarray]
 
 
-def make_probes(fit: Fitted) -> Iterator[Probe]:
+def regressions(fitted: Fitted) -> list[Regression]:
+    """List the forecasters that may hold estimators, in the order that probes are stored."""
+    return [part for part in fitted.forecaster.walk() if isinstance(part, Regression)]
+
+
+def make_probes(fit: Regression) -> Iterator[Probe]:
     """Record what some of a fit's estimators predict for made-up rows."""
     if "learner" not in fit.parameters:
         return
@@ -32,7 +39,7 @@ def make_probes(fit: Fitted) -> Iterator[Probe]:
         yield place, rows, _predict(fit, place, rows)
 
 
-def check_probe(fit: Fitted, probe: Probe) -> None:
+def check_probe(fit: Regression, probe: Probe) -> None:
     """Raise if a learner no longer predicts what was recorded."""
     place, rows, expected = probe
     found = _predict(fit, place, rows)
@@ -44,15 +51,15 @@ def check_probe(fit: Fitted, probe: Probe) -> None:
         raise ValueError("its predictions differ from those recorded when it was saved")
 
 
-def _made_up_rows(fit: Fitted, place: int) -> np.ndarray:
+def _made_up_rows(fit: Regression, place: int) -> np.ndarray:
     """Draw rows of every magnitude, and near the training data where a scaler tells of it."""
     columns, rng = _columns(fit, place), np.random.default_rng(place)
     noise = rng.normal(size=(N_ROWS, len(columns)))
     rows = np.exp(noise) * np.logspace(-2, 5, N_ROWS)[:, None]
     rows[1::4] = noise[1::4]
     for part, _ in contents(fit.parameters["learner"].flat[place]):
-        state: Any = getattr(part, "__dict__", {})
-        centre, scale = state.get("centre_", state.get("mean_")), state.get("scale_")
+        state: dict[str, Any] = getattr(part, "__dict__", {})
+        centre, scale = state.get("centre_", state.get("mean_", 0)), state.get("scale_", 0)
         if np.shape(centre) == np.shape(scale) == (len(columns),):
             rows[::2] = np.nan_to_num(centre) + np.nan_to_num(scale, posinf=0) * noise[::2]
             break
@@ -65,11 +72,11 @@ def _made_up_rows(fit: Fitted, place: int) -> np.ndarray:
     return rows
 
 
-def _columns(fit: Fitted, place: int) -> Any:
+def _columns(fit: Regression, place: int) -> tuple[Column, ...]:
     return fit.engine.tables[place % len(fit.engine.tables)].predictors
 
 
-def _predict(fit: Fitted, place: int, rows: np.ndarray) -> np.ndarray:
+def _predict(fit: Regression, place: int, rows: np.ndarray) -> np.ndarray:
     if not len(rows):
         return np.empty(0)
     table = fit.engine.present(rows.copy(), _columns(fit, place))
@@ -77,7 +84,7 @@ def _predict(fit: Fitted, place: int, rows: np.ndarray) -> np.ndarray:
         return np.asarray(fit.parameters["learner"].flat[place].predict(table), float)
 
 
-def _accepts(fit: Fitted, place: int, rows: np.ndarray) -> bool:
+def _accepts(fit: Regression, place: int, rows: np.ndarray) -> bool:
     try:
         _predict(fit, place, rows)
     except Exception:

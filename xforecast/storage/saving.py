@@ -8,48 +8,54 @@ import sys
 import uuid
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from zipfile import ZipFile, ZipInfo
 
-import xforecast
-from xforecast.model.compact import CompactDirectForecaster
-from xforecast.storage.loading import ModelFileError, read_model
+from sklearn.base import BaseEstimator
+
+from xforecast.forecasters.fitted import Fitted
+from xforecast.storage.errors import ModelFileError
+from xforecast.storage.loading import read_model
 from xforecast.storage.manifest import FORMAT, MANIFEST, VERSION, Writer
-from xforecast.storage.probes import make_probes
+from xforecast.storage.probes import make_probes, regressions
 from xforecast.storage.skops_archives import dump_estimator, types_to_trust
+from xforecast.version import __version__
 
 
-def save(model: CompactDirectForecaster, path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Write a draft beside ``path``, read it back, and only then give it its name."""
+def check_path(path: str | os.PathLike[str], overwrite: bool) -> Path:
+    """Return the file to write, or say why it cannot be written."""
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise IsADirectoryError(f"{os.fspath(path)!r} is a directory. Name a file in it.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"There is no directory {str(target.parent)!r}. Create it first.")
-    exists = FileExistsError(f"{os.fspath(path)!r} exists. Pass overwrite=True to replace it.")
     if target.exists() and not overwrite:
-        raise exists
+        raise FileExistsError(f"{os.fspath(path)!r} exists. Pass overwrite=True to replace it.")
+    return target
+
+
+def save(model: Fitted, target: Path, overwrite: bool) -> None:
+    """Write a draft beside ``target``, read it back, and only then give it its name."""
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with draft.open("x+b") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            _write(model.compact(), file)
+            _write(model, file)
             file.flush()
             os.fsync(file.fileno())
         if not overwrite:
             try:
                 return os.link(draft, target)  # unlike a rename, it fails if another save won
             except OSError:  # or the file system has no links
-                if target.exists():
-                    raise exists from None
+                check_path(target, overwrite)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _write(model: CompactDirectForecaster, file: BinaryIO) -> None:
-    fits = model._blend.members
+def _write(model: Fitted, file: BinaryIO) -> None:
+    fits = regressions(model)
     probes = tuple(tuple(make_probes(fit)) for fit in fits)
     # Reading back every estimator would triple the time, and the rest are of the same make.
     samples = {id(fit.engine.estimator) for fit in fits}
@@ -57,7 +63,7 @@ def _write(model: CompactDirectForecaster, file: BinaryIO) -> None:
         samples |= {id(fit.parameters["learner"].flat[place]) for place, _, _ in recorded}
     trusted: set[str] = set()
 
-    def dump(estimator: Any) -> bytes:
+    def dump(estimator: BaseEstimator) -> bytes:
         try:
             content = dump_estimator(estimator)
             trusted.update(types_to_trust(content) if id(estimator) in samples else ())
@@ -91,4 +97,4 @@ def _libraries(trusted: set[str]) -> dict[str, str]:
     for package in sorted({name.partition(".")[0] for name in trusted} - {"sklearn"}):
         if number := getattr(sys.modules.get(package), "__version__", None):
             versions[package] = str(number)
-    return {"xforecast": xforecast.__version__, **versions}
+    return {"xforecast": __version__, **versions}

@@ -1,7 +1,7 @@
 """Bounds checks on the arrays that compiled code follows without checking them itself.
 
-scikit-learn has no public view of most of these arrays, so this reads its private attributes.
-An attribute that is absent raises, and the file is refused.
+scikit-learn has no public view of most of these arrays, so this file, and no other, reads its
+private attributes. One that is absent raises, and the file is refused.
 """
 
 from __future__ import annotations
@@ -16,6 +16,15 @@ from scipy import sparse
 
 from xforecast.learners.traits import is_a
 
+#: The classes from private modules that the presets hold.
+PRIVATE_TYPES = (
+    "sklearn._loss.link.IdentityLink",
+    "sklearn._loss.link.Interval",
+    "sklearn._loss.loss.HalfSquaredError",
+    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.tree._tree.Tree",
+)
 # These check the width of a table once, and then hand it to their trees unchecked.
 _TREE_OWNERS = ("BaseDecisionTree", "BaseForest", "BaseGradientBoosting", "IsolationForest")
 _BOOSTER = "BaseHistGradientBoosting"
@@ -144,6 +153,6 @@ def _check_sizes(part: Any, name: str) -> None:
         _require(part.n_layers <= len(part.weights_), "layers")
 
 
-def _require(holds: Any, what: str) -> None:
+def _require(holds: object, what: str) -> None:
     if not holds:
         raise ValueError(f"an estimator's {what} are out of bounds")

@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from sklearn.base import BaseEstimator
 
 from xforecast.learners.neural.arrangement import Arrangement
 from xforecast.learners.neural.network import Network, one_thread
 from xforecast.learners.training_rows import LazyTable
 from xforecast.threads import progress_bar
-
-if TYPE_CHECKING:
-    from xforecast.learners.neural.rnn import RNN
 
 BUILT_VALUES = 2**19  # rows are built for several batches at a time, up to this many values
 MOST_VALIDATED = 2**14
@@ -54,7 +52,7 @@ class Trained(NamedTuple):
 
 
 def train(
-    settings: RNN,
+    settings: BaseEstimator,
     inputs: Arrangement,
     training: Examples,
     validation: Examples | None,

@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
-from typing import Any
-
-from xforecast.features.design import Design
-from xforecast.features.windows import PastStatistic
 
 Facts = Sequence[tuple[str, str]]
 
@@ -22,35 +18,10 @@ def steps_text(steps: Sequence[int]) -> str:
     return ", ".join(texts if len(texts) <= 8 else [*texts[:6], "...", texts[-1]]) or "none"
 
 
-def estimator_text(estimator: Any) -> str:
+def estimator_text(estimator: object) -> str:
     """Describe an estimator on one line."""
     text = " ".join(repr(estimator).split())
     return text if len(text) <= 90 else f"{text[:87]}..."
-
-
-def design_facts(design: Design) -> list[tuple[str, str]]:
-    """List the parts of a request that were used."""
-
-    def lagged(variables: Mapping[str, Sequence[int]]) -> str:
-        return ", ".join(f"{name} (lags {steps_text(lags)})" for name, lags in variables.items())
-
-    features = [
-        f"{f.variable}_{f.label}" if isinstance(f, PastStatistic) else repr(f)
-        for f in design.features
-    ]
-    facts = {
-        "Response": design.response,
-        "Horizon": steps_text(design.horizon) + (", from one learner" * design.multioutput),
-        "Response lags": steps_text(design.response_lags),
-        "Predictors": lagged(design.predictor_lags),
-        "Leading": lagged(design.leading_lags),
-        "Static": ", ".join(design.static),
-        "Categorical": ", ".join(design.categorical),
-        "Features": ", ".join(features),
-        "Transform": ", ".join(map(repr, design.transforms)),
-        "Weights": design.weights,
-    }
-    return [(name, text) for name, text in facts.items() if text]
 
 
 def as_text(title: str, facts: Facts) -> str:

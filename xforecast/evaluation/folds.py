@@ -1,0 +1,129 @@
+"""One model's forecasts from a run of origins: a backtest, or one window of a cross-validation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from xforecast.blocks.run import map_series
+from xforecast.checks import one_of
+from xforecast.evaluation.partitions import Partition, split
+from xforecast.features.design import Design
+from xforecast.features.needs import Needs
+from xforecast.forecasters.fitted import Fitted, label_forecasts
+from xforecast.forecasters.protocol import Recipe
+from xforecast.kernels.forecasting import VALUES, Request
+from xforecast.kernels.observing import Observing
+from xforecast.kernels.tiles import Arrays
+from xforecast.labels.inputs import Inputs
+from xforecast.labels.results import Coords, backtest_coords, result
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Forecasts by (origin, horizon), which count only where the target is in ``scored``."""
+
+    fitted: Fitted
+    inputs: Inputs
+    origins: range
+    request: Request
+    scored: range | None
+    made: Arrays
+
+    @classmethod
+    def run(
+        cls,
+        fitted: Fitted,
+        inputs: Inputs,
+        origins: range,
+        request: Request,
+        scored: range | None = None,
+    ) -> Fold:
+        """Forecast from every origin in one pass."""
+        began = fitted.training.span[0]
+        if fitted.needs.reads_whole_past and scored is not None and began > inputs.first:
+            # Running features must start where they did in this window's training.
+            inputs = inputs.between(range(began, inputs.last + 1))
+        inputs.source.reserve("origin")
+        inputs.source.reserve("window")
+        made = fitted.run(inputs, origins, request, quiet=scored is not None)
+        return cls(fitted, inputs, origins, request, scored, made)
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """The steps that were forecast."""
+        return self.request.steps
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The tick of each (step, origin)."""
+        return np.add.outer(self.steps, self.origins)
+
+    @property
+    def point(self) -> xr.DataArray:
+        """The point forecasts."""
+        return self._forecasts[0]
+
+    @property
+    def quantiles(self) -> xr.DataArray | None:
+        """The quantile forecasts, if any were asked for."""
+        return self._forecasts[1]
+
+    @cached_property
+    def observed(self) -> xr.DataArray:
+        """What happened."""
+        return self._response_at(self.steps)
+
+    def baseline(self, name: str) -> xr.DataArray:
+        """Forecast the origin's value, or the latest one at the target's place in the season."""
+        naive = one_of(name, "baseline", ("naive", "seasonal_naive")) == "naive"
+        season = self.fitted.needs.pace.season
+        return self._response_at(tuple(0 if naive else -(-step % season) for step in self.steps))
+
+    @cached_property
+    def _forecasts(self) -> tuple[xr.DataArray, xr.DataArray | None]:
+        source, own = self.inputs.source, ("horizon", "origin")
+        point, spread = label_forecasts(source, self.made, self.request, own, self._coords)
+        return self._scored_only(point), None if spread is None else self._scored_only(spread)
+
+    def _response_at(self, offsets: tuple[int, ...]) -> xr.DataArray:
+        source, origins, pace = self.inputs.source, self.origins, self.fitted.needs.pace
+        needs = Needs((Design(source.response, self.steps, (pace.season,), pace),))
+        assembly, data, zero = self.inputs.assemble(needs, self.steps[-1], origins.start)
+        places = range(origins.start - zero, origins.stop - zero, origins.step)
+        values = map_series(Observing(assembly, places, offsets, source.dtype), data)[VALUES]
+        return self._scored_only(result(source, values, ("horizon", "origin"), self._coords))
+
+    def _scored_only(self, array: xr.DataArray) -> xr.DataArray:
+        if self.scored is None:
+            return array
+        counts = (self.targets >= self.scored.start) & (self.targets < self.scored.stop)
+        kept = array.variable.where(xr.Variable(("horizon", "origin"), counts))
+        return array.copy(data=kept.data)
+
+    @cached_property
+    def _coords(self) -> Coords:
+        return backtest_coords(self.inputs.source, self.inputs.clock, self.origins, self.steps)
+
+
+def cross_validate(
+    recipe: Recipe, inputs: Inputs, partition: Partition | None, request: Request, stride: int = 1
+) -> Iterator[Fold]:
+    """Fit a recipe on each training window, and forecast the test window after it."""
+    first, steps = inputs.first, request.steps
+    for train, test in split(partition, inputs.last - first + 1, steps[-1]):
+        train, test = (range(first + r.start, first + r.stop) for r in (train, test))
+        training = inputs.between(train)
+        try:
+            fitted = Fitted(*recipe.fit(training)).reported(training.source, quiet=True)
+        except ValueError as error:
+            raise ValueError(
+                f"Fitting failed in a training window of {len(train):,} times. Use a partition "
+                f"that trains on more, such as Holdout, or see the cause: {error}"
+            ) from error
+        origins = range(max(train[-1], test.start - steps[-1]), test.stop - steps[0], stride)
+        yield Fold.run(fitted, inputs, origins, request, scored=test)

@@ -1,0 +1,123 @@
+"""The parts of a saved model: each one's tag and fields. notebooks/format.md describes them.
+
+Tags and field names are the file format, and never follow a renamed class or attribute. A new
+field needs a default in its class, so that older files still open. Any other change needs a new
+``VERSION`` and a step in `migration`.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LinearRegression, Ridge
+
+from xforecast.auto.search import Search
+from xforecast.features import differences, powers, seasons, transforms, trends, windows
+from xforecast.features.design import Design
+from xforecast.forecasters.baselines import Baseline
+from xforecast.forecasters.calibrated import Calibrated
+from xforecast.forecasters.ensemble import Ensemble
+from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.protocol import Forecaster
+from xforecast.forecasters.regression import Regression
+from xforecast.forecasters.training_facts import Training
+from xforecast.labels import clocks
+from xforecast.labels.layout import Axis
+from xforecast.labels.timebase import Timebase
+from xforecast.learners.estimator_engine import EstimatorEngine
+from xforecast.learners.lasso.lasso_engine import RankedLassoEngine
+from xforecast.learners.lasso.ranked_lasso import RankedLasso
+from xforecast.learners.linear.linear_engine import LinearEngine
+from xforecast.learners.linear.ridge import StandardizedRidge
+from xforecast.storage.kind import Kind, record
+from xforecast.storage.values import VALUES
+
+
+def _model(forecaster: Forecaster, **training: Any) -> Fitted:
+    return Fitted(forecaster, Training(**training))
+
+
+def _settings(cls: type[BaseEstimator], names: str | None = None) -> Kind:
+    """Store an unfitted estimator by the settings that differ from their defaults.
+
+    With no ``names`` they are another library's, and those that it has dropped are ignored.
+    """
+    defaults = cls().get_params()
+
+    def changed(estimator: BaseEstimator) -> dict[str, object]:
+        settings = estimator.get_params()
+        # These learners are solved exactly, so the state of a random generator means nothing.
+        kept = {k: v for k, v in settings.items() if not isinstance(v, np.random.RandomState)}
+        kept |= {k: tuple(v) for k, v in kept.items() if isinstance(v, range | pd.Series)}
+        return {k: v for k, v in kept.items() if repr(v) != repr(defaults[k])}
+
+    def built(**given: object) -> BaseEstimator:
+        return cls(**{name: value for name, value in given.items() if name in defaults})
+
+    return Kind(cls, None if names is None else tuple(names.split()), changed, built)
+
+
+#: Only these very classes match, since a subclass may behave otherwise.
+PARTS: dict[str, Kind] = {
+    "model": record(
+        Fitted,
+        "forecaster clock=training.clock dim=training.dim span=training.span axes=training.axes "
+        "has_data=training.has_data naive_error=training.naive_error",
+        _model,
+    ),
+    "axis": record(Axis, "name size labels attrs"),
+    # Forecasters
+    "regression": record(Regression, "engine shared groups validation sample state"),
+    "baseline": record(Baseline, "name design state"),
+    "ensemble": record(Ensemble, "members=parts shares leaderboard search partial"),
+    "search": record(Search, "design season_given"),
+    "calibrated": record(Calibrated, "wraps=parts steps errors log_offset state"),
+    # Learners
+    "linear engine": record(LinearEngine, "estimator design"),
+    "estimator engine": record(EstimatorEngine, "estimator design"),
+    "ranked lasso engine": record(RankedLassoEngine, "estimator design"),
+    "ranked lasso": _settings(RankedLasso, "criterion lag_weights periods exogenous keep_path"),
+    "standardized ridge": _settings(StandardizedRidge, "alpha"),
+    "ridge": _settings(Ridge),
+    "least squares": _settings(LinearRegression),
+    # Columns
+    "design": record(
+        Design,
+        "response horizon response_lags pace predictor_lags leading_lags issued static "
+        "categorical features transforms weights multioutput levels",
+    ),
+    "pace": record(seasons.Pace, "season step_days"),
+    "calendar": record(seasons.Calendar, "fields", lambda fields: seasons.Calendar(*fields)),
+    "fourier": record(seasons.Fourier, "period order"),
+    "rolling": record(windows.Rolling, "window statistic variable min_periods"),
+    "expanding": record(windows.Expanding, "statistic variable"),
+    "ewm": record(windows.EWM, "alpha variable"),
+    "log": record(powers.Log, "offset strict"),
+    "box-cox": record(powers.BoxCox, "power offset strict"),
+    "standardize": record(transforms.Standardize, "lag"),
+    "detrend": record(trends.Detrend, ""),
+    "anomaly": record(trends.Anomaly, "period harmonics places"),
+    "difference": record(differences.Difference, "lag"),
+    "window center": record(differences.WindowCenter, "window"),
+    "fill forward": record(differences.FillForward, "limit"),
+    # Clocks
+    "timebase": record(Timebase, "kind unit calendar has_year_zero zone local"),
+    "step clock": record(clocks.StepClock, "base start step"),
+    "month clock": record(clocks.MonthClock, "base start step anchor shift"),
+    "business clock": record(clocks.BusinessClock, "base start weekmask holidays step"),
+    "offset clock": record(clocks.OffsetClock, "base start offset"),
+}
+
+KINDS = PARTS | VALUES
+
+
+@functools.cache
+def tag_of(cls: type) -> str | None:
+    """Return the tag that instances of a class are stored under, if there is one."""
+    exact = (tag for tag, kind in PARTS.items() if cls is kind.cls)
+    inherited = (tag for tag, kind in VALUES.items() if issubclass(cls, kind.cls))
+    return next(exact, None) or next(inherited, None)
