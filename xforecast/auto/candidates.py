@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from xforecast.auto.survey import Survey
 from xforecast.features.design import Feature, Transform
-from xforecast.features.differences import Difference, FillForward, WindowCenter
+from xforecast.features.differences import Difference, WindowCenter
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasons import Fourier
 from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly, Detrend
-from xforecast.features.windows import EWM
+from xforecast.features.windows import Rolling
 from xforecast.labels.layout import Pool
 
 NAIVE = "naive"
@@ -35,9 +35,7 @@ def candidates(
     survey: Survey, dims: Sequence[Hashable], dated: bool, n_rows: int
 ) -> list[Candidate]:
     """List what suits the data. ``n_rows`` counts a pooled learner's rows over all steps."""
-    fill = FillForward(max(survey.season, 4))
-    listed = [*_baselines(survey, dated), *_learned(survey, dims, dated, n_rows)]
-    return [c._replace(transforms=[*c.transforms, fill]) for c in listed]
+    return [*_baselines(survey, dated), *_learned(survey, dims, dated, n_rows)]
 
 
 def _baselines(survey: Survey, dated: bool) -> Iterator[Candidate]:
@@ -55,7 +53,7 @@ def _learned(
     centre = WindowCenter(min(cycle, max(survey.length // 4, 1)))
     scale, anomaly = Standardize(season), _anomaly(survey, dated)
     waves = [Fourier("year", 2)] if survey.yearly else []
-    smooth = [EWM(0.3), EWM(0.1), EWM(0.02)]
+    smooth = [Rolling(n, min_periods=1) for n in (6, 20, 100) if n <= survey.length // 2]
 
     def lags(cycles: int = 1, span: int = 0) -> list[int]:
         """Take whole cycles, then the times around each season's turn as far back as ``span``."""

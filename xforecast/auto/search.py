@@ -16,6 +16,7 @@ from xforecast.features.needs import Needs
 from xforecast.features.panel import counted
 from xforecast.forecasters.arguments import read_design
 from xforecast.forecasters.baselines import BASELINES, Baseline
+from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import RegressionRecipe
@@ -32,6 +33,7 @@ class Search:
 
     design: Design  # the horizon and the predictors, which every candidate has
     season_given: bool
+    bounds: Bounds = None
 
     @property
     def variables(self) -> set[str]:
@@ -62,7 +64,7 @@ class Search:
         listed = {c.name: c for c in candidates(shorter, dims, dated, n_rows)}
 
         with progress_bar(2 * len(listed)) as advance, showing_progress(None):
-            trial = Trial(sample, values, n_held, self.design.horizon, survey.season)
+            trial = Trial(sample, values, n_held, self.design.horizon, survey.season, self.bounds)
             for name, candidate in listed.items():
                 if trial.has_room_for(candidate):
                     trial.add(name, self._recipe(candidate, trial.training, survey))
@@ -98,6 +100,7 @@ class Search:
             pace=own.pace,
             features=own.features,
             transforms=own.transforms,
+            estimates_gaps=True,
         )
         if candidate.pool is None:  # to a series' own learner, a static value is a constant
             labelled = tuple(name for name in design.categorical if name not in design.static)

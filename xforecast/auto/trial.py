@@ -10,11 +10,13 @@ import pandas as pd
 from xforecast.auto.candidates import NAIVE, Candidate
 from xforecast.features.differences import Difference
 from xforecast.forecasters.baselines import Baseline
+from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.kernels.blending import Ranked
 from xforecast.kernels.fitting import naive_error
-from xforecast.kernels.forecasting import VALUES, Request
+from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
 
 SCORED_VALUES = 300_000
@@ -28,9 +30,15 @@ class Trial:
     """Holds out the last ``n_held`` times of (series, time) ``values``."""
 
     def __init__(
-        self, inputs: Inputs, values: np.ndarray, n_held: int, steps: tuple[int, ...], season: int
+        self,
+        inputs: Inputs,
+        values: np.ndarray,
+        n_held: int,
+        steps: tuple[int, ...],
+        season: int,
+        bounds: Bounds,
     ) -> None:
-        self.inputs, self.steps = inputs, steps
+        self.inputs, self.steps, self.bounds = inputs, steps, bounds
         n_times, end = values.shape[-1], inputs.last - n_held
         self.training = inputs.between(range(inputs.first, end + 1))
         stride = math.ceil(len(values) * len(steps) * n_held / SCORED_VALUES)
@@ -55,7 +63,8 @@ class Trial:
         table = recipe.design.tables[-1]
         if table.first_origin + table.last_step > self.training.last - self.training.first:
             return
-        fitted = Fitted(*recipe.fit(self.training))
+        forecaster, training = recipe.fit(self.training)
+        fitted = Fitted(forecaster, training, self.bounds)
         made = fitted.run(self.inputs, self.origins, Request(self.steps), quiet=True)[VALUES]
         errors = (made.reshape(self.observed.shape) - self.observed) / self.scale
         if name == NAIVE or np.isfinite(errors).any():

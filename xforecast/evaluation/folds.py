@@ -15,9 +15,9 @@ from xforecast.evaluation.partitions import Partition, split
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.fitted import Fitted, label_forecasts
-from xforecast.forecasters.protocol import Recipe
-from xforecast.kernels.forecasting import VALUES, Request
+from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.observing import Observing
+from xforecast.kernels.requests import Request
 from xforecast.kernels.tiles import Arrays
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import Coords, backtest_coords, result
@@ -44,10 +44,6 @@ class Fold:
         scored: range | None = None,
     ) -> Fold:
         """Forecast from every origin in one pass."""
-        began = fitted.training.span[0]
-        if fitted.needs.reads_whole_past and scored is not None and began > inputs.first:
-            # Running features must start where they did in this window's training.
-            inputs = inputs.between(range(began, inputs.last + 1))
         inputs.source.reserve("origin")
         inputs.source.reserve("window")
         made = fitted.run(inputs, origins, request, quiet=scored is not None)
@@ -82,7 +78,8 @@ class Fold:
         """Forecast the origin's value, or the latest one at the target's place in the season."""
         naive = one_of(name, "baseline", ("naive", "seasonal_naive")) == "naive"
         season = self.fitted.needs.pace.season
-        return self._response_at(tuple(0 if naive else -(-step % season) for step in self.steps))
+        offsets = tuple(0 if naive else -(-step % season) for step in self.steps)
+        return self._response_at(offsets, self.fitted.needs.designs[0].weights)
 
     @cached_property
     def _forecasts(self) -> tuple[xr.DataArray, xr.DataArray | None]:
@@ -90,12 +87,14 @@ class Fold:
         point, spread = label_forecasts(source, self.made, self.request, own, self._coords)
         return self._scored_only(point), None if spread is None else self._scored_only(spread)
 
-    def _response_at(self, offsets: tuple[int, ...]) -> xr.DataArray:
+    def _response_at(self, offsets: tuple[int, ...], weights: str | None = None) -> xr.DataArray:
         source, origins, pace = self.inputs.source, self.origins, self.fitted.needs.pace
-        needs = Needs((Design(source.response, self.steps, (pace.season,), pace),))
+        needs = Needs((Design(source.response, self.steps, (pace.season,), pace),), weights)
         assembly, data, zero = self.inputs.assemble(needs, self.steps[-1], origins.start)
         places = range(origins.start - zero, origins.stop - zero, origins.step)
-        values = map_series(Observing(assembly, places, offsets, source.dtype), data)[VALUES]
+        after_training = self.fitted.training.span[1] + 1 - zero
+        kernel = Observing(assembly, places, offsets, source.dtype, after_training)
+        values = map_series(kernel, data)[VALUES]
         return self._scored_only(result(source, values, ("horizon", "origin"), self._coords))
 
     def _scored_only(self, array: xr.DataArray) -> xr.DataArray:
@@ -111,15 +110,17 @@ class Fold:
 
 
 def cross_validate(
-    recipe: Recipe, inputs: Inputs, partition: Partition | None, request: Request, stride: int = 1
+    model: Fitted, inputs: Inputs, partition: Partition | None, request: Request, stride: int = 1
 ) -> Iterator[Fold]:
-    """Fit a recipe on each training window, and forecast the test window after it."""
-    first, steps = inputs.first, request.steps
+    """Fit a model's recipe on each training window, and forecast the test window after it."""
+    recipe, first, steps = model.forecaster.recipe, inputs.first, request.steps
     for train, test in split(partition, inputs.last - first + 1, steps[-1]):
         train, test = (range(first + r.start, first + r.stop) for r in (train, test))
         training = inputs.between(train)
         try:
-            fitted = Fitted(*recipe.fit(training)).reported(training.source, quiet=True)
+            fitted = Fitted(*recipe.fit(training), model.bounds).reported(
+                training.source, quiet=True
+            )
         except ValueError as error:
             raise ValueError(
                 f"Fitting failed in a training window of {len(train):,} times. Use a partition "

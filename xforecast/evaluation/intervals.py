@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -14,7 +15,7 @@ from xforecast.features.powers import Log
 from xforecast.features.transforms import series_mean
 from xforecast.forecasters.calibrated import LEVELS, Calibrated, point_forecaster
 from xforecast.forecasters.fitted import Fitted
-from xforecast.kernels.forecasting import Request
+from xforecast.kernels.requests import Request
 from xforecast.kernels.scoring import divided
 from xforecast.labels.inputs import Inputs
 
@@ -30,7 +31,7 @@ def calibrate(
     )
     # A large grid has errors to spare, so its origins are thinned to keep them in memory.
     stride = 1 + source.variable.size * len(steps) // 10**8
-    folds = list(cross_validate(point.recipe, inputs, partition, Request(steps), stride))
+    folds = list(cross_validate(fitted, inputs, partition, Request(steps), stride))
     offset = _log_offset(needs)
     errors = _errors(folds, offset)
     if len(unscored := np.flatnonzero(np.isnan(errors).all(axis=(0, 2)))):
@@ -47,7 +48,7 @@ def calibrate(
     usual = np.median(scale[known] / naive[known]) if known.any() else np.nan
     state = {"scale": np.where(np.isnan(scale), usual * naive, scale).reshape(source.shape)}
     calibrated = Calibrated(steps, quantiles, offset, state=state, parts=(point,))
-    return Fitted(calibrated, fitted.training)
+    return replace(fitted, forecaster=calibrated)
 
 
 def _log_offset(needs: Needs) -> float | None:

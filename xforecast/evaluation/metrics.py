@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
 
 import xarray as xr
 
@@ -11,8 +10,8 @@ from xforecast.blocks.run import map_series
 from xforecast.checks import one_of
 from xforecast.kernels.assembly import NAIVE_ERROR
 from xforecast.kernels.forecasting import VALUES
-from xforecast.kernels.scoring import LEVEL, OBSERVED, UPPER, Metric, Scoring
-from xforecast.kernels.tiles import Tile
+from xforecast.kernels.scoring import COUNT, LEVEL, OBSERVED, UPPER, Metric, Scoring
+from xforecast.kernels.tiles import Array, Tile
 
 POINT_METRICS = ("mse", "rmse", "mae", "r2", "mape", "smape", "mase", "bias")
 QUANTILE_METRICS = ("pinball", "coverage")
@@ -45,8 +44,10 @@ def score(
         parts[LEVEL] = like["quantile"].variable
     elif like is quantiles:
         parts[VALUES], parts[UPPER] = (like.variable.isel(quantile=end) for end in (0, -1))
-    values = _run(metric if callable(metric) else name, parts, dim).astype(like.dtype)
+    values, count = _run(metric if callable(metric) else name, parts, dim)
+    values = values.astype(like.dtype)
     coords = {k: v.variable for k, v in like.coords.items() if set(v.dims) <= set(values.dims)}
+    coords[count_name(like)] = xr.Variable(count.dims, count.data, {"long_name": "values scored"})
     attrs = {"long_name": f"{name} of {like.attrs.get('long_name', like.name or 'the response')}"}
     if "units" in like.attrs and name in ("rmse", "mae", "bias", "pinball"):
         attrs["units"] = like.attrs["units"]
@@ -55,14 +56,20 @@ def score(
     return xr.DataArray(values, coords, attrs={**attrs, "metric": name}).rename(like.name)
 
 
-def _run(metric: Metric, parts: dict[str, xr.Variable], dim: Hashable) -> xr.Variable:
+def count_name(like: xr.DataArray) -> str:
+    """Name the coordinate that counts the values scored: ``n``, unless a series label has it."""
+    own = "n" in like.coords and like["n"].attrs.get("long_name") == "values scored"
+    return "n_" if "n" in (*like.dims, *like.coords, like.name) and not own else "n"
+
+
+def _run(metric: Metric, parts: dict[str, xr.Variable], dim: Hashable) -> list[xr.Variable]:
     """Score in tiles, so that no temporary array is as large as the forecasts."""
     sizes = {d: size for d, size in parts[VALUES].sizes.items() if d != dim}
     axes = sorted(sizes, key=lambda d: d in ("horizon", "quantile"))  # as forecasts lie in memory
-    arrays: dict[Hashable, Any] = {}
+    arrays: dict[Hashable, Array] = {}
     for key, part in parts.items():
         data = part.transpose(*axes, ..., missing_dims="ignore").data
         arrays[key] = data[tuple(slice(None) if axis in part.dims else None for axis in axes)]
     kernel = Scoring(metric, parts[VALUES].sizes[dim])
-    scores = map_series(kernel, Tile(arrays, tuple(sizes[axis] for axis in axes)))[VALUES]
-    return xr.Variable(axes, scores).transpose(*sizes)
+    scores = map_series(kernel, Tile(arrays, tuple(sizes[axis] for axis in axes)))
+    return [xr.Variable(axes, scores[key]).transpose(*sizes) for key in (VALUES, COUNT)]

@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.evaluation.folds import Fold
-from xforecast.evaluation.metrics import QUANTILE_METRICS, score
+from xforecast.evaluation.metrics import QUANTILE_METRICS, count_name, score
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.scoring import Metric, divided
 from xforecast.labels.results import origin_coords, time_coord
@@ -104,7 +104,8 @@ class Evaluation(Generic[Model]):
         metric : str or callable, default "mse"
             As for a model's ``loss``.
         per_window : bool, default False
-            Keep a ``window`` dimension in place of averaging over it.
+            Keep a ``window`` dimension in place of averaging over it. Either way, the coordinate
+            ``n`` counts the values behind each score.
         baseline : {"naive", "seasonal_naive"}, optional
             Score that forecast instead, on the rows that the model forecast.
         """
@@ -116,7 +117,7 @@ class Evaluation(Generic[Model]):
             if baseline is not None:
                 point, quantiles = window.baseline(baseline).where(point.variable.notnull()), None
             losses.append(_score(metric, window, point, quantiles))
-        return _by_window(losses) if per_window else _average(losses)
+        return _combined(losses, per_window)
 
     def skill(
         self, baseline: str = "seasonal_naive", metric: Metric = "mse", *, per_window: bool = False
@@ -138,9 +139,9 @@ class Evaluation(Generic[Model]):
         """
         if not callable(metric) and str(metric).lower() not in _ERRORS:
             raise ValueError(f"Skill needs an error for which 0 is perfect: {', '.join(_ERRORS)}.")
-        combine = _by_window if per_window else _average
         pairs = [(window, window.point, window.baseline(baseline)) for window in self._folds]
-        ours = combine([_score(metric, w, a.where(b.variable.notnull())) for w, a, b in pairs])
+        losses = [_score(metric, w, a.where(b.variable.notnull())) for w, a, b in pairs]
+        ours = _combined(losses, per_window)
         theirs = self.loss(metric, per_window=per_window, baseline=baseline)
         skill = ours.copy(data=1 - divided(ours.data, theirs.data))
         against = baseline.replace("_", " ")
@@ -189,8 +190,13 @@ def _concat(arrays: Sequence[xr.DataArray], dim: str) -> xr.DataArray:
     return xr.concat(arrays, dim, coords="minimal", compat="override", join="override")
 
 
-def _by_window(arrays: Sequence[xr.DataArray]) -> xr.DataArray:
-    return _concat(arrays, "window").assign_coords(window=np.arange(len(arrays)))
+def _combined(losses: Sequence[xr.DataArray], per_window: bool) -> xr.DataArray:
+    """Stack or average the windows' losses, with the counts of their values."""
+    name = count_name(losses[0])
+    counts = xr.Variable.concat([loss[name].variable for loss in losses], "window")
+    if not per_window:
+        return _average(losses).assign_coords({name: counts.sum("window", keep_attrs=True)})
+    return _concat(losses, "window").assign_coords({"window": range(len(losses)), name: counts})
 
 
 def _average(arrays: Sequence[xr.DataArray]) -> xr.DataArray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import UnionType
 from typing import Any
 
 from xforecast.checks import listing
@@ -43,15 +44,16 @@ class Design:
     weights: str | None = None
     multioutput: bool = False
     # Each categorical variable's labels. Empty until they are learnt from training data.
-    levels: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    levels: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    estimates_gaps: bool = False  # whether a missing lag is estimated from its series' past
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         # Cached columns would swell every dask task and pickle.
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     # Parts of the request
 
-    def transforms_of(self, kind: Any) -> list[Any]:
+    def transforms_of(self, kind: type | UnionType) -> list[Any]:
         """Return the transforms of one kind, in order."""
         return [transform for transform in self.transforms if isinstance(transform, kind)]
 
@@ -99,10 +101,24 @@ class Design:
         return bool(self.transforms_of(Difference | FillForward))
 
     @cached_property
-    def channel_levels(self) -> dict[Channel, Sequence[Any]]:
+    def fills_gaps(self) -> bool:
+        """Whether anything stands in for a missing lag."""
+        return self.estimates_gaps or bool(self.transforms_of(FillForward))
+
+    @cached_property
+    def read_up_to_origin(self) -> tuple[str, ...]:
+        """The variables whose past is read."""
+        own = self.response_lags or self.centre_window or self._differenced
+        leading = [n for n in self.known_ahead if self.leading_lags[n][-1] >= self.horizon[0]]
+        summarised = [str(window.variable) for window in self.windows]
+        names = [self.response] * bool(own) + [*self.predictor_lags, *leading, *summarised]
+        return tuple(dict.fromkeys(names))
+
+    @cached_property
+    def channel_levels(self) -> dict[Channel, Sequence[object]]:
         """The categories of each channel that learners read as codes."""
-        levels: dict[Channel, Sequence[Any]] = {("value", n): v for n, v in self.levels.items()}
-        if self.transforms_of(FillForward):
+        levels: dict[Channel, Sequence[object]] = {("value", n): v for n, v in self.levels.items()}
+        if self.fills_gaps:
             levels |= {("plan", n): v for n, v in self.levels.items() if n in self.known_ahead}
         for feature in self.seasons:
             for name in feature.names:
@@ -245,7 +261,7 @@ class Design:
 
     def _value(self, name: str, role: str, offset: int) -> Column:
         # After the origin a gap is an unknown plan, which no earlier value may stand in for.
-        unfilled = offset > 0 and self.transforms_of(FillForward)
+        unfilled = offset > 0 and self.fills_gaps
         return Column(
             f"{name}_Step{offset}" if offset > 0 else f"{name}_Lag{1 - offset}",
             name,

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from xforecast.features import gaps
 from xforecast.features.design import Design, Lags
 from xforecast.features.seasons import Pace
 
@@ -119,6 +120,26 @@ class Needs:
     def memory(self) -> int:
         """How many times, ending at the origin, are read besides running statistics."""
         return max(design.memory for design in self.designs)
+
+    @cached_property
+    def estimated(self) -> tuple[str, ...]:
+        """The variables whose gaps are estimated."""
+        return _once_each(d.read_up_to_origin for d in self.designs if d.estimates_gaps)
+
+    @cached_property
+    def patience(self) -> dict[str, int]:
+        """For how many missing times in a row a variable's past still supports a forecast."""
+        longest = gaps.longest_gap(self.pace)
+        reads_response = any(self.response in d.read_up_to_origin for d in self.designs)
+        others = {self.response: max(longest, self.memory)} if reads_response else {}
+        return others | dict.fromkeys(self.estimated, longest)
+
+    @cached_property
+    def past_read(self) -> int:
+        """How many times, ending at the origin, can affect a forecast, running statistics aside."""
+        around_gaps = gaps.longest_gap(self.pace) + gaps.past_read(self.pace)
+        lags = self.memory + around_gaps * bool(self.estimated)
+        return max(lags, 1 + max(self.patience.values(), default=0))
 
     @cached_property
     def reads_whole_past(self) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 from xforecast.features.columns import FILLED, LEVEL, TARGET, Channel, as_slice
 from xforecast.features.design import Design
 from xforecast.features.differences import Difference, FillForward
+from xforecast.features.gaps import estimate_gaps, longest_gap
 from xforecast.features.seasons import Timeline
 from xforecast.features.transforms import Standardize, ValueTransform
 from xforecast.features.windows import PastStatistic, Rolling, State
@@ -102,8 +102,6 @@ def derive(
     """
     channels: dict[Channel, np.ndarray] = {}
     for fill in design.transforms_of(FillForward):
-        if name in design.known_ahead:
-            channels["plan", name] = values
         values = fill.apply(values)
     if name == design.response:
         for difference in design.transforms_of(Difference):
@@ -131,13 +129,28 @@ def derive(
 
 
 def build_channels(
-    design: Design, variables: Mapping[str, np.ndarray], timeline: Timeline, learnt: np.ndarray
+    design: Design,
+    variables: Mapping[str, np.ndarray],
+    timeline: Timeline,
+    learnt: np.ndarray,
+    times: slice,
 ) -> dict[Channel, np.ndarray]:
-    """Build every channel of the response, the predictors and the clock, keeping labels."""
+    """Build every channel of the response, the predictors and the clock, keeping labels.
+
+    ``times`` are those of the data, among which gaps may be estimated.
+    """
     target = apply_transforms(design, variables[design.response], learnt, timeline)
-    channels = {TARGET: target, **derive(design, design.response, target)}
-    for name in (*design.observed, *design.known_ahead):
-        channels |= derive(design, name, variables[name])
+    channels = {TARGET: target}
+    for name in (design.response, *design.observed, *design.known_ahead):
+        values = target if name == design.response else variables[name]
+        if design.fills_gaps and name in design.known_ahead:
+            channels["plan", name] = values
+        if design.estimates_gaps and name in design.read_up_to_origin:
+            if name in design.categorical:
+                values = FillForward(longest_gap(design.pace)).apply(values)
+            else:
+                values = estimate_gaps(values, times, design.pace)
+        channels |= derive(design, name, values)
     channels |= {("value", name): variables[name] for name in design.static}
     for feature in design.seasons:
         for name, values in zip(feature.names, feature.compute(timeline), strict=True):
@@ -145,7 +158,7 @@ def build_channels(
     return channels
 
 
-def to_codes(labels: np.ndarray, levels: Sequence[Any]) -> np.ndarray:
+def to_codes(labels: np.ndarray, levels: Sequence[object]) -> np.ndarray:
     """Number labels by their place in ``levels``. An unseen one is -1 and a missing one NaN."""
     found, uniques = pd.factorize(labels.ravel())
     places = {level: code for code, level in enumerate(levels)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
@@ -145,7 +146,8 @@ class Expanding:
 class EWM:
     """The exponentially weighted mean up to the origin, as pandas' ``ewm(alpha).mean()``.
 
-    It starts where the data given to a call starts, so pass ``history=`` to ``predict``.
+    A call needs the data from where training began, or about ``12 / alpha`` times, after which
+    the start no longer matters. So pass ``history=`` to ``predict``.
 
     Parameters
     ----------
@@ -179,6 +181,11 @@ class EWM:
     def label(self) -> str:
         """The suffix of the column's name."""
         return f"EWM{self.alpha:g}"
+
+    @property
+    def warm_up(self) -> int:
+        """After this many times, all earlier ones together would have had 0.001% of the weight."""
+        return math.ceil(math.log(1e-5) / math.log1p(-self.alpha)) if self.alpha < 1 else 1
 
     def scan(self, values: np.ndarray, before: State | None = None) -> State:
         """Return the running weights and weighted sums, continuing from ``before``."""

@@ -130,6 +130,11 @@ def read_design(
     return design
 
 
+def with_gaps_estimated(design: Design) -> Design:
+    """Estimate missing lags, unless the user has said how to fill them."""
+    return replace(design, estimates_gaps=not design.transforms_of(FillForward))
+
+
 def _is_multioutput(strategy: str | None) -> bool:
     if strategy == "recursive":
         raise ValueError("To forecast recursively, fit with horizon=1 and forecast with steps=.")

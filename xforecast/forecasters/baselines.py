@@ -14,10 +14,12 @@ from xforecast.features.needs import Needs
 from xforecast.features.panel import undo_transforms
 from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly
+from xforecast.forecasters.arguments import with_gaps_estimated
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import learnt_in
-from xforecast.kernels.forecasting import VALUES, Call
+from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.requests import Call
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Source
@@ -39,6 +41,7 @@ class Baseline(Forecaster):
     def named(cls, name: str, design: Design, n_times: int) -> Baseline:
         """Give a design the lags, or the transform, that makes it the named baseline."""
         season, days = design.pace
+        design = with_gaps_estimated(design)
         if name != "climatology":
             period = season if name == "seasonal_naive" else 1
             return cls(name, replace(design, response_lags=tuple(range(1, period + 1))))
@@ -82,6 +85,7 @@ class Baseline(Forecaster):
         learnt = learnt_in(tile, design)
         values = np.zeros((tile.size, len(call.steps), len(call.origins)))
         if period:
+            response = call.assembly.counted(tile, response, call.trained.stop)
             past = call.assembly.channels(design, tile, response, learnt)["value", design.response]
         for number, step in enumerate(call.steps):
             if period:

@@ -11,7 +11,8 @@ from xforecast.display import Facts
 from xforecast.features.needs import Needs
 from xforecast.forecasters.protocol import Forecaster, Recipe
 from xforecast.forecasters.training_facts import Training
-from xforecast.kernels.forecasting import SPREAD, VALUES, Call, Request
+from xforecast.kernels.forecasting import SPREAD, VALUES
+from xforecast.kernels.requests import Call, Request, clip
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.source import Source
 
@@ -61,7 +62,8 @@ class Calibrated(Forecaster):
 
     def run(self, call: Call, tile: Tile, response: np.ndarray) -> Arrays:
         """Forecast a tile, with quantiles."""
-        point, levels = self.run_part(0, call, tile, response)[VALUES], call.request.quantiles
+        point = clip(self.run_part(0, call, tile, response)[VALUES], tile)
+        levels = call.request.quantiles
         assert levels is not None
         rows = self.errors[np.searchsorted(self.steps, call.steps)]
         table = np.array([np.interp(levels, LEVELS, row) for row in rows])

@@ -13,7 +13,8 @@ from xforecast.features.needs import Needs
 from xforecast.forecasters.protocol import Forecaster, Recipe
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.blending import blended
-from xforecast.kernels.forecasting import VALUES, Call
+from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.requests import Call, clip
 from xforecast.kernels.tiles import Arrays, Tile
 from xforecast.labels.inputs import Inputs
 
@@ -48,7 +49,10 @@ class Ensemble(Forecaster):
 
     def run(self, call: Call, tile: Tile, response: np.ndarray) -> Arrays:
         """Run every member on the tile, and combine them."""
-        made = [self.run_part(n, call, tile, response)[VALUES] for n in range(len(self.parts))]
+        made = [
+            clip(self.run_part(n, call, tile, response)[VALUES], tile)
+            for n in range(len(self.parts))
+        ]
         for member, values in zip(self.parts, made, strict=True) if self.partial else ():
             call.blank_outside_data(values, member.needs)
         values = blended(made, self.shares)

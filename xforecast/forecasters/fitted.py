@@ -11,16 +11,18 @@ import numpy as np
 import xarray as xr
 from dask.base import is_dask_collection
 
-from xforecast.blocks.run import map_series
+from xforecast.blocks.run import any_lazy, map_series
 from xforecast.blocks.schedulers import compute
-from xforecast.checks import listing, warn
+from xforecast.checks import listing
 from xforecast.features.needs import Needs
-from xforecast.features.windows import Expanding
+from xforecast.features.windows import EWM, Expanding
+from xforecast.forecasters.bounds import Bounds, bounds_for
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import HAS_DATA
-from xforecast.kernels.forecasting import SPREAD, UNSERVED, VALUES, Call, Forecasting, Request
+from xforecast.kernels.forecasting import SPREAD, UNSERVED, VALUES, Forecasting, warn_of_unserved
+from xforecast.kernels.requests import Call, Request
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import result
@@ -33,6 +35,7 @@ class Fitted:
 
     forecaster: Forecaster
     training: Training
+    bounds: Bounds = None
 
     def __post_init__(self) -> None:
         for array in self._arrays:
@@ -94,30 +97,44 @@ class Fitted:
         needs, source, training = self.needs, inputs.source, self.training
         forecaster = self.forecaster.serving(request)
         ahead = needs.read_ahead(request.steps)
-        self._check_inputs(inputs, {} if has_future else ahead)
+        self._require_known(ahead if not has_future else {})
         arrays = forecaster.arrays_for(training, source)
         arrays[HAS_DATA] = training.layout.per_series_for(training.has_data, source, absent=False)
+        arrays |= bounds_for(self.bounds, training, source, forecaster.pools)
         n_steps = needs.steps_up_to(request.steps[-1])[-1]
         assembly, data, zero = inputs.assemble(
-            needs, n_steps, origins.start, ahead if has_future else None
+            needs, n_steps, origins.start, ahead if has_future else None, self.earliest(inputs)
         )
         places = range(origins.start - zero, origins.stop - zero, origins.step)
-        call = Call(request, assembly, places, has_future)
+        trained = range(training.span[0] - zero, training.span[1] + 1 - zero)
+        call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
+        tile = Tile({**data.arrays, **arrays}, data.shape)
+        lazy = any_lazy(tile.arrays)
         kernel = Forecasting(
             call,
             self._stateless.serving(request).run,
             forecaster.working_size(call),
             source.dtype,
             None if targets is None else targets - zero,
+            warns=lazy and not quiet,
         )
-        made = map_series(kernel, Tile({**data.arrays, **arrays}, data.shape))
-        if not quiet and isinstance(unserved := made[UNSERVED], np.ndarray) and unserved.any():
-            warn(
-                f"{unserved.sum():,} series have data but get no forecast for some step: a value "
-                "they need is missing, or they have no learner. The origin is the data's last "
-                "time, so drop empty rows at its end; transform=[xf.FillForward(n)] bridges gaps."
-            )
+        made = map_series(kernel, tile)
+        if not (quiet or lazy):
+            warn_of_unserved(made[UNSERVED], needs)
         return made
+
+    def earliest(self, inputs: Inputs) -> int:
+        """Return the first tick to read. Running features start where they did in training."""
+        began = self.training.span[0]
+        return (
+            began
+            if self.needs.reads_whole_past and inputs.first < began <= inputs.last
+            else inputs.first
+        )
+
+    def past_needed(self, inputs: Inputs) -> int:
+        """Count the times, ending at an origin, that a forecast from this data needs."""
+        return max(self.needs.max_lag, self._warm_up(inputs))
 
     def naive_error(self, source: Source) -> xr.DataArray:
         """Label the scale of MASE for the series of a call."""
@@ -135,15 +152,22 @@ class Fitted:
         """The forecaster as each dask task gets it. Its state arrives in blocks."""
         return self.forecaster.map_state(lambda _: np.empty(0))
 
-    def _check_inputs(self, inputs: Inputs, unknown: Mapping[str, np.ndarray]) -> None:
-        needs, first = self.needs, self.training.span[0]
+    def _warm_up(self, inputs: Inputs) -> int:
+        """Count the times until running features are as if the data began where training did."""
+        needs, began = self.needs, self.training.span[0]
+        if not needs.reads_whole_past or needs.partial or self.earliest(inputs) == began:
+            return 0
         windows = [window for design in needs.designs for window in design.windows]
-        if inputs.first > first and any(isinstance(window, Expanding) for window in windows):
+        if any(isinstance(window, Expanding) for window in windows):
             raise ValueError(
-                f"An Expanding feature runs from {self.training.clock.stamp(first)}, where "
-                "training began, but this data begins later. Pass it from then on, in the data "
-                "or as history=."
+                f"An Expanding feature runs from {self.training.clock.stamp(began)}, where "
+                "training began, but this data does not cover that time. Pass it from then on, "
+                "in the data or as history=."
             )
+        return max(window.warm_up for window in windows if isinstance(window, EWM))
+
+    def _require_known(self, unknown: Mapping[str, np.ndarray]) -> None:
+        needs = self.needs
         if names := [name for name in needs.observed if name in unknown]:
             raise ValueError(
                 f"Going past step {needs.horizon[-1]} would read {listing(names)} after the "

@@ -12,7 +12,7 @@ import numpy as np
 from xforecast.display import Facts
 from xforecast.features.needs import Needs
 from xforecast.forecasters.training_facts import Training
-from xforecast.kernels.forecasting import Call, Request
+from xforecast.kernels.requests import Call, Request
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Source
@@ -76,6 +76,11 @@ class Forecaster(ABC):
             name: training.layout.per_series_for(array, source, needed_by=needed_by)
             for name, array in self.state.items()
         }
+
+    @property
+    def pools(self) -> bool:
+        """Whether series share anything, so that it can forecast one that training never saw."""
+        return any(part.pools for part in self.parts)
 
     def working_size(self, call: Call) -> int:
         """Count the numbers that `run` holds for each series, which sets the size of a tile."""

@@ -20,7 +20,8 @@ from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import GROUP, LEARNT, RANK
 from xforecast.kernels.fitting import Fitting, Measuring
-from xforecast.kernels.forecasting import VALUES, Call
+from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.requests import Call
 from xforecast.kernels.stepwise import Stepwise
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.categories import learn_levels
@@ -70,6 +71,11 @@ class Regression(Forecaster):
     def parameters(self) -> dict[str, Any]:
         """The engine's part of the state."""
         return {name: array for name, array in self.state.items() if name != LEARNT}
+
+    @property
+    def pools(self) -> bool:
+        """Whether series share learners."""
+        return bool(self.shared)
 
     def layout(self, training: Training) -> Layout:
         """Say which series share learners."""

@@ -10,7 +10,7 @@ from xforecast.blocks.run import map_series
 from xforecast.checks import listing
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
-from xforecast.kernels.assembly import HAS_DATA, LEARNT, NAIVE_ERROR
+from xforecast.kernels.assembly import HAS_DATA, LEARNT, NAIVE_ERROR, NEVER_NEGATIVE
 from xforecast.kernels.fitting import Measuring
 from xforecast.kernels.tiles import Array, Arrays
 from xforecast.labels.clocks import Clock
@@ -29,12 +29,13 @@ class Training:
     axes: tuple[Axis, ...]
     has_data: Array
     naive_error: Array  # the mean absolute change over a season, which scales MASE
+    never_negative: Array | None = None  # None if a file did not record it
 
     @classmethod
     def of(cls, inputs: Inputs, layout: Layout, measured: Arrays) -> Training:
         """Gather the facts from the data and the outputs of the `Measuring` kernel."""
         span = inputs.first, inputs.last
-        arrays = measured[HAS_DATA], measured[NAIVE_ERROR]
+        arrays = measured[HAS_DATA], measured[NAIVE_ERROR], measured[NEVER_NEGATIVE]
         return cls(inputs.clock, inputs.source.dim, span, layout.axes, *arrays)
 
     @classmethod
@@ -53,7 +54,8 @@ class Training:
     @property
     def arrays(self) -> dict[str, Array]:
         """The fields that have a value for each series."""
-        return {"has_data": self.has_data, "naive_error": self.naive_error}
+        arrays = {name: getattr(self, name) for name in (HAS_DATA, NAIVE_ERROR, NEVER_NEGATIVE)}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     def require_data(self, response: str) -> None:
         """Raise if no series had a value."""

@@ -18,6 +18,7 @@ from xforecast.kernels.tiles import Tile
 LEARNT = "learnt"  # each series' transform numbers
 HAS_DATA = "has_data"
 NAIVE_ERROR = "naive_error"  # each series' seasonal-naive error in training
+NEVER_NEGATIVE = "never_negative"
 GROUP = "group"
 RANK = "rank"
 
@@ -42,6 +43,11 @@ class Assembly:
     stop: int
     timeline: Timeline
     n_steps: int  # how far beyond an origin it can be read
+
+    @property
+    def times(self) -> slice:
+        """The part of the panel that the data covers."""
+        return slice(self.start, self.stop)
 
     def variable(self, tile: Tile, name: str) -> np.ndarray:
         """Return (series or 1, time) values, with one time for a static variable."""
@@ -69,14 +75,26 @@ class Assembly:
             values = np.where(places >= 0, issues.reshape(len(issues), -1)[:, places], values)
         return refuse_infinite(values, name)
 
+    def counted(self, tile: Tile, response: np.ndarray, until: int) -> np.ndarray:
+        """Blank the times before ``until`` that have no weight, if the data has the weights."""
+        if (name := self.needs.weights) is None or name not in self.pieces:
+            return response
+        given = np.zeros(self.width, bool)
+        for piece in self.pieces[name]:
+            given[piece.slots] = True
+        given[max(until, 0) :] = False
+        kept = response.copy()
+        kept[:, given] = counted(response[:, given], self.variable(tile, name)[:, given])
+        return kept
+
     def learn(
         self, design: Design, tile: Tile, response: np.ndarray, n_held_out: int = 0
     ) -> np.ndarray:
         """Learn the transforms from the times that have weight, less the last ``n_held_out``."""
         times = slice(self.start, self.stop - n_held_out)
-        values = response[:, times]
-        if design.n_learnt and design.weights is not None and design.weights in self.pieces:
-            values = counted(values, self.variable(tile, design.weights)[:, times])
+        values = (self.counted(tile, response, times.stop) if design.n_learnt else response)[
+            :, times
+        ]
         return learn_transforms(design, values, {k: v[times] for k, v in self.timeline.items()})
 
     def channels(
@@ -85,7 +103,7 @@ class Assembly:
         """Build every channel as (series or 1, time or 1), keeping labels."""
         names = (*design.observed, *design.known_ahead, *design.static)
         variables = {design.response: response, **{n: self.variable(tile, n) for n in names}}
-        channels = build_channels(design, variables, self.timeline, learnt)
+        channels = build_channels(design, variables, self.timeline, learnt, self.times)
         for name in design.issued:
             for step in self.issued_steps:
                 channels["issue", name, step] = self.issue(tile, name, step)

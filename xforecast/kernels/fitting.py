@@ -10,7 +10,15 @@ import numpy as np
 
 from xforecast.features.design import Design
 from xforecast.features.transforms import series_mean
-from xforecast.kernels.assembly import GROUP, HAS_DATA, LEARNT, NAIVE_ERROR, RANK, Assembly
+from xforecast.kernels.assembly import (
+    GROUP,
+    HAS_DATA,
+    LEARNT,
+    NAIVE_ERROR,
+    NEVER_NEGATIVE,
+    RANK,
+    Assembly,
+)
 from xforecast.kernels.tiles import Arrays, Outputs, Tile, collapse
 from xforecast.learners.engine import Engine, Ownership
 
@@ -28,7 +36,12 @@ class Measuring:
         """What is kept about each series."""
         n_learnt = self.design.n_learnt
         learnt = {LEARNT: ((n_learnt,), np.float64)} if n_learnt else {}
-        return {HAS_DATA: ((), bool), NAIVE_ERROR: ((), np.float64), **learnt}
+        return {
+            HAS_DATA: ((), bool),
+            NEVER_NEGATIVE: ((), bool),
+            NAIVE_ERROR: ((), np.float64),
+            **learnt,
+        }
 
     @property
     def tile_size(self) -> int:
@@ -42,12 +55,16 @@ class Measuring:
     def measure(self, tile: Tile, response: np.ndarray) -> Arrays:
         """Measure a tile whose response is already on the clock."""
         assembly = self.assembly
-        observed = response[:, assembly.start : assembly.stop]
+        observed = assembly.counted(tile, response, assembly.stop)[:, assembly.times]
         error = naive_error(observed, self.design.pace.season)
-        has_data = ~np.isnan(error)
-        has_data[~has_data] = ~np.isnan(observed[~has_data]).all(axis=-1)
+        least = np.fmin.reduce(observed, axis=-1)
         learnt = assembly.learn(self.design, tile, response, self.n_validating)
-        return {HAS_DATA: has_data, NAIVE_ERROR: error, LEARNT: learnt}
+        return {
+            HAS_DATA: ~np.isnan(least),
+            NEVER_NEGATIVE: ~(least < 0),
+            NAIVE_ERROR: error,
+            LEARNT: learnt,
+        }
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Observing:
     origins: range
     offsets: tuple[int, ...]
     dtype: DTypeLike
+    weighed_until: int = 0  # before this, a time that has no weight is missing
 
     @property
     def outputs(self) -> Outputs:
@@ -35,4 +36,5 @@ class Observing:
     def __call__(self, tile: Tile) -> Arrays:
         """Read a tile."""
         response = self.assembly.variable(tile, self.assembly.needs.response)
+        response = self.assembly.counted(tile, response, self.weighed_until)
         return {VALUES: np.stack([shifted(response, self.origins, k) for k in self.offsets], 1)}

@@ -14,6 +14,7 @@ from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
 Metric = str | Callable[[np.ndarray, np.ndarray], float]
 OBSERVED, UPPER, LEVEL = "observed", "upper", "level"
+COUNT = "count"
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,8 @@ class Scoring:
 
     @property
     def outputs(self) -> Outputs:
-        """One score."""
-        return {VALUES: ((), np.float64)}
+        """One score, and how many values it covers."""
+        return {VALUES: ((), np.float64), COUNT: ((), np.int64)}
 
     @property
     def tile_size(self) -> int:
@@ -37,19 +38,23 @@ class Scoring:
         """Score a tile."""
         forecast = tile.flat(VALUES)
         truth = np.broadcast_to(tile.flat(OBSERVED).astype(float), forecast.shape)
+        error = forecast - truth
+        scored = ~np.isnan(error)
+        if self.metric in ("mape", "smape"):
+            scored &= (truth != 0) | ((forecast != 0) & (self.metric == "smape"))
+        count = np.count_nonzero(scored, axis=-1)
         if callable(self.metric):
             pairs = zip(truth, forecast.astype(float), strict=True)
-            return {VALUES: np.array([_call(self.metric, *pair) for pair in pairs])}
-        error = forecast - truth
+            return {VALUES: np.array([_call(self.metric, *pair) for pair in pairs]), COUNT: count}
 
         def mse() -> np.ndarray:
             return series_mean(error**2)
 
         def variance() -> np.ndarray:
-            scored = truth + 0 * error
+            seen = truth + 0 * error
             # A rounded mean would leave a constant series a tiny variance, and a huge score.
-            scored = scored - np.fmax.reduce(scored, axis=-1, keepdims=True, initial=-np.inf)
-            return series_mean((scored - series_mean(scored)) ** 2)
+            seen = seen - np.fmax.reduce(seen, axis=-1, keepdims=True, initial=-np.inf)
+            return series_mean((seen - series_mean(seen)) ** 2)
 
         measures: dict[str, Callable[[], np.ndarray]] = {
             "mse": mse,
@@ -63,7 +68,7 @@ class Scoring:
             "pinball": lambda: series_mean(error * ((error > 0) - tile.flat(LEVEL)[:, None])),
             "coverage": lambda: series_mean((error <= 0) * (tile.flat(UPPER) >= truth) + 0 * error),
         }
-        return {VALUES: measures[self.metric]()}
+        return {VALUES: measures[self.metric](), COUNT: count}
 
 
 def divided(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

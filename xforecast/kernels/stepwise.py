@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from xforecast.features.columns import TARGET, shifted
+from xforecast.features.columns import FILLED, TARGET, shifted
 from xforecast.features.panel import Carried, Panel, derive, undo_transforms
 from xforecast.features.windows import Rolling
 from xforecast.kernels.assembly import GROUP, learnt_in
-from xforecast.kernels.forecasting import BATCH_VALUES, Call
+from xforecast.kernels.forecasting import BATCH_VALUES
+from xforecast.kernels.requests import Call
 from xforecast.kernels.tiles import Tile
 from xforecast.learners.engine import Engine, Parameters
 
@@ -91,6 +92,8 @@ class Stepwise:
             return chosen.copy().reshape(-1, memory + n_steps)
 
         paths = {k: window(v) for k, v in panel.channels.items() if k[0] != "issue"}
+        if design.estimates_gaps:
+            paths[TARGET] = window(panel.channels.get(FILLED, lagged))
         paths[TARGET][:, memory:] = np.nan
         carried: Carried = {
             feature: tuple(

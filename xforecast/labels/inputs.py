@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from dask.base import is_dask_collection
 
@@ -15,7 +16,7 @@ from xforecast.checks import as_tuple, listing
 from xforecast.features.columns import as_slice
 from xforecast.features.needs import Needs
 from xforecast.kernels.assembly import Assembly, Piece
-from xforecast.kernels.tiles import Tile
+from xforecast.kernels.tiles import Array, Tile
 from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.categories import passed_with_warning, warn_of_unseen
 from xforecast.labels.clocks import Clock
@@ -29,6 +30,8 @@ from xforecast.labels.source import (
     labels_of,
 )
 
+#: Data other than the call's own if any, its ticks, and which of them are read.
+Stretch = tuple[xr.Dataset | None, np.ndarray, np.ndarray]
 MOST_ABSENT = 10**7  # stamps, in data that is nearly all gaps
 
 
@@ -109,10 +112,12 @@ class Inputs:
         n_steps: int,
         since: int | None = None,
         ahead: dict[str, np.ndarray] | None = None,
+        earliest: int | None = None,
     ) -> tuple[Assembly, Tile, int]:
         """Plan the panel for origins from ``since`` on; also return the tick of its first slot.
 
         ``ahead`` lists the steps past the data for which each variable must be in the future.
+        Times before ``earliest`` are not read.
         """
         if ahead and len(ahead) > 1 and getattr(self.future, "name", "") is None:
             raise ValueError(
@@ -121,28 +126,29 @@ class Inputs:
             )
         first = self.first
         if since is not None and not needs.reads_whole_past:
-            first = max(first, since - needs.memory + 1)
+            first = max(first, since - needs.past_read + 1)
         start = needs.memory + n_steps
         zero, stop = first - start, start + self.last - first + 1
         ticks = np.arange(zero, zero + stop + n_steps)
-        arrays: dict[Hashable, Any] = {}
+        if earliest is not None and earliest > first:
+            first, start = earliest, earliest - zero
+        arrays: dict[Hashable, Array] = {}
         pieces: dict[str, list[Piece]] = {}
 
-        def add(name: str, where: str, array: Any, slots: Any) -> None:
+        def add(name: str, where: str, array: Array, slots: slice | np.ndarray) -> None:
             arrays[name, where] = array
             pieces.setdefault(name, []).append(Piece((name, where), slots))
 
         required = (needs.response, *needs.observed, *needs.known_ahead)
         for name in dict.fromkeys((*required, *as_tuple(needs.weights))):
-            stretches: list[tuple[Any, ...]] = [("the data", None, self.ticks, self.ticks >= first)]
+            stretches: dict[str, Stretch] = {"the data": (None, self.ticks, self.ticks >= first)}
             if first < self.ticks.min():
                 history, earlier = self._earlier
-                stretches.append(
-                    ("history", history, earlier, (earlier >= first) & (earlier < self.ticks.min()))
-                )
+                before = (earlier >= first) & (earlier < self.ticks.min())
+                stretches["history"] = history, earlier, before
             if ahead and name in ahead:
-                stretches.append(("future", *self._later(name, self.last + ahead[name], n_steps)))
-            for where, other, stamped, wanted in stretches:
+                stretches["future"] = self._later(name, self.last + ahead[name], n_steps)
+            for where, (other, stamped, wanted) in stretches.items():
                 holder = self.source.data if other is None else other
                 if wanted.any() and (name in required or name in holder.variables):
                     array = self._read(needs, name, (self.source.dim,), other, where)
@@ -178,7 +184,7 @@ class Inputs:
         own: tuple[Hashable, ...],
         other: xr.Dataset | None = None,
         where: str = "the data",
-    ) -> Any:
+    ) -> Array:
         if name not in needs.categorical:
             variable = find_variable(self.source.data if other is None else other, name, where)
             check_numeric(variable, name, "The model reads it as a number.")
@@ -213,7 +219,7 @@ class Inputs:
         """Return the future as a Dataset, in which an unnamed array is ``name``."""
         return as_dataset(self.future, str(getattr(self.future, "name", None) or name), "future")
 
-    def _later(self, name: str, needed: np.ndarray, n_steps: int) -> tuple[Any, ...]:
+    def _later(self, name: str, needed: np.ndarray, n_steps: int) -> Stretch:
         """Find a variable's future, and require the ticks that will be read."""
         if self.future is None:
             raise ValueError(
@@ -240,7 +246,7 @@ class Inputs:
             )
         return future, ticks, wanted
 
-    def _stamps(self, other: xr.Dataset, role: str) -> Any:
+    def _stamps(self, other: xr.Dataset, role: str) -> pd.Index:
         index = labels_of(other, self.source.dim)
         if index is None or (role == "history" and self.source.dim not in self.source.coords):
             raise ValueError(
@@ -250,7 +256,9 @@ class Inputs:
         return index
 
 
-def _select(array: Any, slots: np.ndarray, wanted: np.ndarray) -> tuple[Any, Any]:
+def _select(
+    array: Array, slots: np.ndarray, wanted: np.ndarray
+) -> tuple[Array, slice | np.ndarray]:
     """Cut an array to the wanted times, by slices if they run in order."""
     places = np.flatnonzero(wanted)
     slots = slots[places]

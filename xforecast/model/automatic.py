@@ -9,6 +9,7 @@ from xforecast.checks import listing, warn
 from xforecast.features.needs import Needs
 from xforecast.forecasters.arguments import Steps, Variables, read_design
 from xforecast.forecasters.baselines import BASELINES
+from xforecast.forecasters.bounds import read_bounds
 from xforecast.labels.source import Data
 from xforecast.model.classes import DirectForecaster, fit_recipe
 from xforecast.model.fit import read_inputs
@@ -24,6 +25,7 @@ def auto(
     leading: Variables = None,
     categorical: str | Iterable[str] | None = None,
     weights: str | None = None,
+    bounds: Iterable[float | None] | str | None = "auto",
     dim: str | None = None,
     freq: object = None,
     season: int | None = None,
@@ -39,7 +41,7 @@ def auto(
 
     Parameters
     ----------
-    response, horizon, predictors, leading, categorical, weights, dim, freq, progress
+    response, horizon, predictors, leading, categorical, weights, bounds, dim, freq, progress
         As for `fit`.
     season : int, optional
         The season's length in steps. Default: the clock's, or on integer time the data's.
@@ -57,12 +59,13 @@ def auto(
     >>> bool(errors.iloc[0] < errors["seasonal naive"])
     True
     """
+    limits = read_bounds(bounds)
     inputs = read_inputs(data, response, dim, freq)
     design = read_design(
         inputs, horizon, 1, predictors, leading, categorical, weights, season=season
     )
     with showing_progress("Trying models" if progress else None):
-        model = fit_recipe(Search(design, season is not None), inputs)
+        model = fit_recipe(Search(design, season is not None, limits), inputs, limits)
     named = Needs((design,)).predictor_names
     if named and all(name.replace(" ", "_") in BASELINES for name in model.leaderboard.index):
         warn(

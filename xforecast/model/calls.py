@@ -12,8 +12,10 @@ from xforecast.checks import as_tuple, flag, listing, whole_number
 from xforecast.evaluation.folds import Fold
 from xforecast.evaluation.metrics import score
 from xforecast.evaluation.origins import backtest_origins
+from xforecast.features.columns import as_slice
 from xforecast.forecasters.fitted import Fitted, label_forecasts
-from xforecast.kernels.forecasting import MOST_STEPS, SPREAD, VALUES, Request
+from xforecast.kernels.forecasting import SPREAD, VALUES
+from xforecast.kernels.requests import MOST_STEPS, Request
 from xforecast.kernels.scoring import Metric
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import forecast_coords, prediction_coords
@@ -40,7 +42,7 @@ def read_request(
 
 def forecast(fitted: Fitted, inputs: Inputs, request: Request) -> xr.DataArray:
     """Forecast from the last time."""
-    _require_times(inputs, fitted.needs.max_lag, "forecast", "Pass more of the past.")
+    _require_times(fitted, inputs, 0, "forecast", "Pass more of the past.")
     source, origin = inputs.source, inputs.last
     made = fitted.run(inputs, range(origin, origin + 1), request, has_future=True)
     only_origin = (slice(None),) * (len(source.shape) + 1) + (0,)
@@ -55,8 +57,7 @@ def predict(
 ) -> tuple[xr.DataArray, xr.DataArray | None]:
     """Return the point forecasts of the data's own times, and the quantiles if any."""
     source, steps = inputs.source, request.steps
-    needed = fitted.needs.max_lag + steps[-1]
-    _require_times(inputs, needed, "predict", "Pass earlier data as history=.")
+    _require_times(fitted, inputs, steps[-1], "predict", "Pass earlier data as history=.")
     order = np.argsort(inputs.ticks)
     targets = inputs.ticks[order]
     origins = range(targets[0] - steps[-1], inputs.last - steps[0] + 1)
@@ -65,19 +66,31 @@ def predict(
     return label_forecasts(source, made, request, ("horizon", source.dim), coords)
 
 
-def loss(fitted: Fitted, inputs: Inputs, request: Request, metric: Metric) -> xr.DataArray:
-    """Score the predictions of the data's own times."""
-    source, observed = inputs.source, inputs.source.variable
+def loss(
+    fitted: Fitted, inputs: Inputs, request: Request, metric: Metric, in_sample: bool
+) -> xr.DataArray:
+    """Score the predictions of the data's own times, by default only those outside training."""
+    source, (first, last) = inputs.source, fitted.training.span
+    order = np.argsort(inputs.ticks)
+    ticks = inputs.ticks[order]
+    places = np.flatnonzero(flag(in_sample, "in_sample") | (ticks < first) | (ticks > last))
+    if not len(places):
+        raise ValueError(
+            f"The model was trained on every time of this data, up to {inputs.clock.stamp(last)}, "
+            "so a score would flatter it. Score later data, use model.crossval(), or pass "
+            "in_sample=True."
+        )
     point, spread = predict(fitted, inputs, request)
-    if not (np.diff(inputs.ticks) > 0).all():
-        observed = observed.isel({source.dim: np.argsort(inputs.ticks)})
-    naive_error = fitted.naive_error(source)
-    return score(metric, xr.DataArray(observed), point, source.dim, naive_error, spread)
+    if len(places) < len(ticks):
+        scored = {source.dim: as_slice(places)}
+        point, spread = point.isel(scored), None if spread is None else spread.isel(scored)
+    observed = xr.DataArray(source.variable.isel({source.dim: as_slice(order[places])}))
+    return score(metric, observed, point, source.dim, fitted.naive_error(source), spread)
 
 
 def backtest(fitted: Fitted, inputs: Inputs, request: Request, start: object, stride: int) -> Fold:
     """Forecast from origins after training."""
-    trained_until, max_lag = fitted.training.span[1], fitted.needs.max_lag
+    trained_until, max_lag = fitted.training.span[1], fitted.past_needed(inputs)
     origins = backtest_origins(inputs, trained_until, max_lag, request.steps[0], start, stride)
     return Fold.run(fitted, inputs, origins, request)
 
@@ -89,8 +102,11 @@ def _levels(quantiles: Quantiles) -> np.ndarray:
     return np.unique(np.array(levels, float))
 
 
-def _require_times(inputs: Inputs, needed: int, call: str, remedy: str) -> None:
-    if (found := inputs.last - inputs.first + 1) < needed:
+def _require_times(fitted: Fitted, inputs: Inputs, n_steps: int, call: str, remedy: str) -> None:
+    past = fitted.past_needed(inputs)
+    if (found := inputs.last - fitted.earliest(inputs) + 1) < past + n_steps:
+        if past > fitted.needs.max_lag:
+            remedy += " An EWM needs that many to settle, or all since training began."
         raise ValueError(
-            f"{call} needs {needed:,} times with this model, but has {found:,}. {remedy}"
+            f"{call} needs {past + n_steps:,} times with this model, but has {found:,}. {remedy}"
         )

@@ -18,6 +18,7 @@ from xforecast.evaluation.intervals import calibrate
 from xforecast.evaluation.partitions import Partition
 from xforecast.evaluation.result import Evaluation
 from xforecast.features.needs import Needs
+from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibrated, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
@@ -146,8 +147,9 @@ class CompactDirectForecaster(Described):
         history: Data | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
+        in_sample: bool = False,
     ) -> xr.DataArray:
-        """Score `predict` against the data, for each step and series.
+        """Score `predict` for each step and series, on the times that training did not see.
 
         Parameters
         ----------
@@ -159,11 +161,14 @@ class CompactDirectForecaster(Described):
             (scaled by the seasonal-naive error in training), or with ``quantiles``
             ``"pinball"`` and ``"coverage"``. A callable gets one series' observed and predicted
             values as NumPy arrays with no gaps, as scikit-learn's metrics do.
+        in_sample : bool, default False
+            Whether times within the training period count too.
 
         Returns
         -------
         DataArray
-            The response's dimensions, with ``horizon`` in the place of time.
+            The response's dimensions, with ``horizon`` in the place of time. The coordinate
+            ``n`` counts the values behind each score.
 
         Examples
         --------
@@ -174,7 +179,8 @@ class CompactDirectForecaster(Described):
         array([0.4, 0.6])
         """
         request = read_request(self._fitted, steps, quantiles)
-        return calls.loss(self._fitted, self._fitted.read(data, history), request, metric)
+        inputs = self._fitted.read(data, history)
+        return calls.loss(self._fitted, inputs, request, metric, in_sample)
 
     def backtest(
         self,
@@ -428,6 +434,7 @@ class DirectForecaster(CompactDirectForecaster):
     Response lags  1-13
     Trained on     1950-01-01 to 2010-12-01, every month
     Series         1
+    Bounds         at least 0, as in training
     Learner        StandardizedRidge()
     Learners       6 fitted
     """
@@ -467,9 +474,9 @@ class DirectForecaster(CompactDirectForecaster):
         >>> model.crossval(xf.ExpandingWindow(4)).loss("rmse").round(1).values
         array([0.5, 0.8, 1. ])
         """
-        recipe, request = self._fitted.forecaster.recipe, read_request(self._fitted, steps)
+        request = read_request(self._fitted, steps)
         with showing_progress("Cross-validating" if progress else None):
-            folds = tuple(cross_validate(recipe, self._inputs, partition, request))
+            folds = tuple(cross_validate(self._fitted, self._inputs, partition, request))
         return Evaluation(folds, CompactDirectForecaster)
 
     def calibrate(
@@ -506,8 +513,10 @@ class DirectForecaster(CompactDirectForecaster):
         return self._inputs
 
 
-def fit_recipe(recipe: Recipe, inputs: Inputs, lazy: bool = False) -> DirectForecaster:
+def fit_recipe(
+    recipe: Recipe, inputs: Inputs, bounds: Bounds = "auto", lazy: bool = False
+) -> DirectForecaster:
     """Train on the variables that a recipe names, and keep a copy of them."""
     inputs = inputs.keeping(recipe.variables)
-    fitted = Fitted(*recipe.fit(inputs, lazy))
+    fitted = Fitted(*recipe.fit(inputs, lazy), bounds)
     return DirectForecaster(fitted if lazy else fitted.reported(inputs.source), inputs.copied())

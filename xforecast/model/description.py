@@ -12,6 +12,7 @@ from xforecast.display import Facts, steps_text
 from xforecast.features.design import Lags
 from xforecast.features.needs import Needs
 from xforecast.features.windows import PastStatistic
+from xforecast.forecasters.bounds import bounds_facts
 from xforecast.forecasters.fitted import Fitted
 
 
@@ -140,5 +141,6 @@ def model_facts(fitted: Fitted) -> Facts:
         *request_facts(fitted.needs),
         ("Trained on", f"{first} to {last}, {training.clock}"),
         ("Series", f"{n_series:,} ({shape})" if shape else "1"),
+        *bounds_facts(fitted.bounds, training),
         *fitted.forecaster.facts(training),
     ]

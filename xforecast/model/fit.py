@@ -13,8 +13,9 @@ from sklearn.base import BaseEstimator
 from xforecast.checks import brief, flag, listing, names_in, whole_number
 from xforecast.features.design import Design, Feature, Transform
 from xforecast.features.differences import Difference, WindowCenter
-from xforecast.forecasters.arguments import Steps, Variables, read_design
+from xforecast.forecasters.arguments import Steps, Variables, read_design, with_gaps_estimated
 from xforecast.forecasters.baselines import BASELINES, Baseline
+from xforecast.forecasters.bounds import read_bounds
 from xforecast.forecasters.protocol import Recipe
 from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.labels.clock_finding import find_clock
@@ -52,6 +53,7 @@ def fit(
     weights: str | None = None,
     features: Feature | Iterable[Feature] | None = None,
     transform: Transform | Iterable[Transform] | None = None,
+    bounds: Iterable[float | None] | str | None = "auto",
     strategy: str | None = None,
     validation: Data | float | None = None,
     sample: int | None = None,
@@ -101,6 +103,9 @@ def fit(
     transform : list, optional
         Of `Log`, `BoxCox`, `Standardize`, `Anomaly`, `Detrend`, `Difference`, `WindowCenter`
         and `FillForward`. They apply in order, and are undone in every result.
+    bounds : (low, high), None or "auto"
+        The range that forecasts and quantiles are held in. Either end may be None, and None is
+        no bound. By default a series that was never negative in training is never forecast to be.
     strategy : {"direct", "multioutput"}, optional
         One learner for each step (the default, except for networks), or one for all steps.
     validation : Dataset, DataArray or float, optional
@@ -124,6 +129,7 @@ def fit(
     >>> model.forecast(jobs).sizes
     Frozen({'time': 6, 'sector': 15})
     """
+    limits = read_bounds(bounds)
     baseline = isinstance(learner, str) and learner in BASELINES
     estimator = None if baseline else resolve_learner(learner)
     if strategy is None:
@@ -154,12 +160,14 @@ def fit(
         _refuse_for_baseline(str(learner), design, others)
         recipe = Baseline.named(str(learner), design, inputs.last - inputs.first + 1)
     else:
+        if isinstance(learner, str) and learner == "linear":
+            design = with_gaps_estimated(design)
         sample = None if sample is None else whole_number(sample, "sample")
         inputs, held_out = _with_validation(inputs, validation, design)
         sharing = read_pool(pool), names_in(groupby, "groupby")
         recipe = RegressionRecipe(design, estimator, *sharing, held_out, sample)
     with showing_progress("Fitting" if flag(progress, "progress") else None):
-        return fit_recipe(recipe, inputs, lazy=not flag(compute, "compute"))
+        return fit_recipe(recipe, inputs, limits, lazy=not flag(compute, "compute"))
 
 
 def read_inputs(data: Data, response: str | None, dim: str | None, freq: object) -> Inputs:

@@ -252,7 +252,9 @@ class Prepared(Described):
     def _plan(self) -> tuple[Assembly, Tile, int]:
         design, inputs = self._design, self._inputs
         since = int(inputs.ticks.min()) - design.horizon[-1]
-        return inputs.assemble(Needs((design,), design.weights), design.horizon[-1], since)
+        earliest = None if self.model is None else self.model._fitted.earliest(inputs)
+        needs = Needs((design,), design.weights)
+        return inputs.assemble(needs, design.horizon[-1], since, earliest=earliest)
 
     @cached_property
     def _channels(self) -> Mapping[Any, Array]:

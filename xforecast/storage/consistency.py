@@ -8,13 +8,14 @@ from numpy.typing import DTypeLike
 from xforecast.features.differences import MOST_DIFFERENCES, Difference
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.forecasters.baselines import Baseline
+from xforecast.forecasters.bounds import read_bounds
 from xforecast.forecasters.calibrated import Calibrated
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import LEARNT
-from xforecast.kernels.forecasting import MOST_STEPS
+from xforecast.kernels.requests import MOST_STEPS
 from xforecast.kernels.tiles import Array
 
 
@@ -25,6 +26,8 @@ def check_model(model: Fitted) -> None:
     first, last = training.span
     _require(first <= last and isinstance(training.dim, str), "training period")
     training.clock.stamps([0, 1])
+    known = model.bounds != "auto" or training.never_negative is not None
+    _require(known and read_bounds(model.bounds) == model.bounds, "bounds")
     series = _series_shape(training)
     for name, array in training.arrays.items():
         _require(array.shape == series and array.dtype.kind in "bf", f"array {name!r}")

@@ -19,6 +19,7 @@ from xforecast.auto.search import Search
 from xforecast.features import differences, powers, seasons, transforms, trends, windows
 from xforecast.features.design import Design
 from xforecast.forecasters.baselines import Baseline
+from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibrated
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
@@ -37,8 +38,8 @@ from xforecast.storage.kind import Kind, record
 from xforecast.storage.values import VALUES
 
 
-def _model(forecaster: Forecaster, **training: Any) -> Fitted:
-    return Fitted(forecaster, Training(**training))
+def _model(forecaster: Forecaster, bounds: Bounds = None, **training: Any) -> Fitted:
+    return Fitted(forecaster, Training(**training), bounds)
 
 
 def _settings(cls: type[BaseEstimator], names: str | None = None) -> Kind:
@@ -65,8 +66,9 @@ def _settings(cls: type[BaseEstimator], names: str | None = None) -> Kind:
 PARTS: dict[str, Kind] = {
     "model": record(
         Fitted,
-        "forecaster clock=training.clock dim=training.dim span=training.span axes=training.axes "
-        "has_data=training.has_data naive_error=training.naive_error",
+        "forecaster bounds clock=training.clock dim=training.dim span=training.span "
+        "axes=training.axes has_data=training.has_data naive_error=training.naive_error "
+        "never_negative=training.never_negative",
         _model,
     ),
     "axis": record(Axis, "name size labels attrs"),
@@ -74,7 +76,7 @@ PARTS: dict[str, Kind] = {
     "regression": record(Regression, "engine shared groups validation sample state"),
     "baseline": record(Baseline, "name design state"),
     "ensemble": record(Ensemble, "members=parts shares leaderboard search partial"),
-    "search": record(Search, "design season_given"),
+    "search": record(Search, "design season_given bounds"),
     "calibrated": record(Calibrated, "wraps=parts steps errors log_offset state"),
     # Learners
     "linear engine": record(LinearEngine, "estimator design"),
@@ -88,7 +90,7 @@ PARTS: dict[str, Kind] = {
     "design": record(
         Design,
         "response horizon response_lags pace predictor_lags leading_lags issued static "
-        "categorical features transforms weights multioutput levels",
+        "categorical features transforms weights multioutput levels estimates_gaps",
     ),
     "pace": record(seasons.Pace, "season step_days"),
     "calendar": record(seasons.Calendar, "fields", lambda fields: seasons.Calendar(*fields)),

@@ -1,0 +1,74 @@
+"""Which forecasts the data can support: none before a series starts, nor long after it stops."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from xforecast.features.columns import shifted
+from xforecast.features.gaps import last_present, longest_gap, past_read
+from xforecast.kernels.assembly import HAS_DATA
+from xforecast.kernels.requests import Call
+from xforecast.kernels.tiles import Tile
+
+
+def blank_unsupported(
+    call: Call, tile: Tile, response: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """Blank (series, step, origin) forecasts in place. Return which series have any data."""
+    assembly, needs = call.assembly, call.assembly.needs
+    call.blank_outside_data(values, needs)
+    trained = np.broadcast_to(tile.flat(HAS_DATA), tile.size)
+    has_data = trained.copy()
+    if not trained.all():
+        # A series with no past at all gets no forecast, whatever a learner would make of it.
+        seen = np.logical_or.accumulate(~np.isnan(response[~trained]), axis=-1)
+        started = shifted(seen, call.origins, 0)[:, None]
+        values[~trained] = np.where(started, values[~trained], np.nan)
+        has_data[~trained] = seen[:, -1]
+    for name, patience in needs.patience.items():
+        series = response if name == needs.response else assembly.variable(tile, name)
+        missing = pd.isna(series[:, assembly.start : assembly.stop])
+        if missing.any():
+            missing = np.broadcast_to(missing, (tile.size, missing.shape[-1]))
+            rows = np.flatnonzero(has_data & missing.any(axis=-1))
+            blank = _unsupported(call, name, missing[rows], patience)
+            values[rows] = np.where(blank[:, None], np.nan, values[rows])
+    return has_data
+
+
+def lacking_variables(call: Call, tile: Tile, response: np.ndarray) -> np.ndarray:
+    """Mark, as (series, variable), which of the response and predictors the last origin lacks."""
+    assembly, needs = call.assembly, call.assembly.needs
+    lacking = np.empty((tile.size, 1 + len(needs.predictor_names)), bool)
+    lacking[:, 0] = np.isnan(response[:, assembly.stop - 1])
+    for number, name in enumerate(needs.predictor_names, start=1):
+        if name in needs.leading_lags:
+            lacking[:, number] = call.holes_in_plan(tile, name).all(axis=-1).any(axis=-1)
+        else:
+            time = 0 if name in needs.static else assembly.stop - 1
+            lacking[:, number] = pd.isna(assembly.variable(tile, name)[:, time])
+    return lacking
+
+
+def _unsupported(call: Call, name: str, missing: np.ndarray, patience: int) -> np.ndarray:
+    """Mark the (series, origin) at which a variable has stopped, or a gap's past was not passed."""
+    needs, times = call.assembly.needs, np.arange(missing.shape[-1])
+    origins = np.maximum(np.array(call.origins) - call.assembly.start, 0)
+    latest = last_present(missing)
+    stopped = (times - latest > patience)[:, origins]
+    if not (call.begins_late and name in needs.estimated):
+        return stopped
+    # These gaps would be estimated otherwise, had more of the past been passed.
+    unsure = (
+        missing & (times - latest <= longest_gap(needs.pace)) & (latest < past_read(needs.pace))
+    )
+    last_unsure = last_present(~unsure)[:, origins]
+    reads_one = (last_unsure >= 0) & (origins - last_unsure < needs.memory) & ~stopped
+    if call.has_future and reads_one.any():
+        raise ValueError(
+            f"{name!r} has a gap among the lags that this forecast reads. Estimating it needs "
+            f"{needs.past_read:,} times, or all since training began, but the data has "
+            f"{len(times):,}. Pass more of the past."
+        )
+    return stopped | reads_one
