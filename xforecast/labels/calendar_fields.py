@@ -10,6 +10,7 @@ import numpy as np
 
 from xforecast.features.seasons import Timeline
 from xforecast.labels.clocks import Clock, MonthClock
+from xforecast.labels.pattern_clock import PatternClock
 
 
 def read_timeline(
@@ -19,36 +20,36 @@ def read_timeline(
     base, day = clock.base, clock.base.day
 
     @cache
-    def now() -> np.ndarray:
+    def wall_time() -> np.ndarray:
         if base.zone is None or base.local:
             return clock.numbers(ticks)
         return replace(base, local=True).numbers(clock.stamps(ticks))
 
     @cache
     def month() -> np.ndarray:
-        return base.month_of(now())
+        return base.month_of(wall_time())
 
     def new_year(ahead: int = 0) -> np.ndarray:
         return base.month_start((month() // 12 + ahead) * 12)
 
     def year_phase() -> np.ndarray:
-        if isinstance(clock, MonthClock):
+        if isinstance(clock.days if isinstance(clock, PatternClock) else clock, MonthClock):
             return month() % 12 / 12
-        return (now() - new_year()) / (new_year(1) - new_year())
+        return (wall_time() - new_year()) / (new_year(1) - new_year())
 
     readers: dict[str, Callable[[], np.ndarray]] = {
         "tick": lambda: ticks,
         "season": lambda: ticks % season,
-        "minute": lambda: now() // (day // 1440) % 60,
-        "hour": lambda: now() % day // (day // 24),
-        "weekday": lambda: base.weekday(now()),
-        "day": lambda: (now() - base.month_start(month())) // day + 1,
-        "dayofyear": lambda: (now() - new_year()) // day + 1,
+        "minute": lambda: wall_time() // (day // 1440) % 60,
+        "hour": lambda: wall_time() % day // (day // 24),
+        "weekday": lambda: base.weekday(wall_time()),
+        "day": lambda: (wall_time() - base.month_start(month())) // day + 1,
+        "dayofyear": lambda: (wall_time() - new_year()) // day + 1,
         "month": lambda: month() % 12 + 1,
         "quarter": lambda: month() % 12 // 3 + 1,
         "year": lambda: month() // 12 + 1970,
-        "phase of day": lambda: now() % day / day,
-        "phase of week": lambda: (base.weekday(now()) + now() % day / day) / 7,
+        "phase of day": lambda: wall_time() % day / day,
+        "phase of week": lambda: (base.weekday(wall_time()) + wall_time() % day / day) / 7,
         "phase of year": year_phase,
     }
     return {name: readers[name]().astype(float) for name in fields}

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from xforecast.checks import listing
 from xforecast.features.seasons import Pace
-from xforecast.labels.timebase import Timebase
+from xforecast.labels.timebase import Stamp, Timebase
+
+#: The most steps in a season. Default lags cover one, so longer cycles would be slow to fit.
+LONGEST_SEASON = 360
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,11 @@ class Clock(ABC):
     def pace(self) -> Pace:
         """The season's length in steps, and a step's length in days."""
 
-    def stamps(self, ticks: Any) -> pd.Index:
+    def stamps(self, ticks: ArrayLike) -> pd.Index:
         """Return the stamp of each tick."""
         return self.base.index(self.numbers(np.asarray(ticks, np.int64)))
 
-    def stamp(self, tick: int) -> Any:
+    def stamp(self, tick: int) -> Stamp:
         """Return the stamp of one tick."""
         return self.stamps([tick])[0]
 
@@ -72,8 +75,8 @@ class Clock(ABC):
 class StepClock(Clock):
     """Equal steps: integers, fixed durations, or days and weeks of local time."""
 
-    start: Any
-    step: Any
+    start: float  # both are ints, unless the times are fractional numbers
+    step: float
 
     def nearest(self, numbers: np.ndarray) -> np.ndarray:
         """Round to whole steps."""
@@ -84,7 +87,7 @@ class StepClock(Clock):
         return self.start + ticks * self.step
 
     def differs(self, expected: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """Allow fractional steps their rounding."""
+        """Mark the numbers off the clock, allowing 1% of a fractional step for rounding."""
         return np.abs(expected - numbers) > (
             0.01 * self.step if isinstance(self.step, float) else 0
         )
@@ -96,8 +99,8 @@ class StepClock(Clock):
             return Pace(1, None)
         day = self.base.day
         cycles = (day, day // 24, day // 1440) if self.step < day else (7 * day, 364 * day)
-        seasons = [c // self.step for c in cycles if c % self.step == 0]
-        season = next((season for season in seasons if 1 < season <= 288), 1)
+        seasons = [int(cycle // self.step) for cycle in cycles if cycle % self.step == 0]
+        season = next((season for season in seasons if 1 < season <= LONGEST_SEASON), 1)
         return Pace(season, self.step / day if self.base.has_dates else None)
 
     def __str__(self) -> str:
@@ -106,7 +109,7 @@ class StepClock(Clock):
         parts = {"week": 1 / 7, "day": 1, "hour": 24, "minute": 1440, "second": 86_400}
         lengths = {name: round(self.base.day / part) for name, part in parts.items()}
         name = next((name for name, length in lengths.items() if self.step % length == 0), "second")
-        return _every(self.step / lengths[name], name)
+        return every(self.step / lengths[name], name)
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class MonthClock(Clock):
     shift: int = 0
 
     def nearest(self, numbers: np.ndarray) -> np.ndarray:
-        """Go by the month alone."""
+        """Count steps by the month that each number falls in."""
         return (self.base.month_of(numbers) - self.start) // self.step
 
     def numbers(self, ticks: np.ndarray) -> np.ndarray:
@@ -136,13 +139,13 @@ class MonthClock(Clock):
 
     @property
     def pace(self) -> Pace:
-        """A year, if the step divides it."""
+        """The season is a year, if the step divides it."""
         return Pace(12 // self.step if 12 % self.step == 0 else 1, 365.25 * self.step / 12)
 
     def __str__(self) -> str:
         if self.step % 12 == 0:
-            return _every(self.step // 12, "year")
-        return "every quarter" if self.step == 3 else _every(self.step, "month")
+            return every(self.step // 12, "year")
+        return "every quarter" if self.step == 3 else every(self.step, "month")
 
 
 @dataclass(frozen=True)
@@ -180,7 +183,7 @@ class BusinessClock(Clock):
         return np.busdaycalendar(self.weekmask, np.array(self.holidays, "M8[D]"))
 
     def __str__(self) -> str:
-        return _every(self.step, "business day")
+        return every(self.step, "business day")
 
 
 @dataclass(frozen=True)
@@ -191,7 +194,7 @@ class OffsetClock(Clock):
     offset: pd.DateOffset
 
     def nearest(self, numbers: np.ndarray) -> np.ndarray:
-        """Search the offset's own range."""
+        """Look the numbers up among the stamps that pandas generates for the offset."""
         ends = min(numbers.min(), self.start), max(numbers.max(), self.start)
         first, last = (pd.Timestamp(int(end), unit=self.base.unit) for end in ends)
         before, after = self._walk(-1, end=first - self.offset), self._walk(1, end=last)
@@ -206,7 +209,7 @@ class OffsetClock(Clock):
 
     @property
     def pace(self) -> Pace:
-        """A day's steps if it has several, else a year's."""
+        """The season is a day if that holds several steps, and otherwise a year."""
         numbers = self.numbers(np.arange(49))
         days = float(np.median(np.diff(numbers))) / self.base.day
         if days < 1:
@@ -214,10 +217,14 @@ class OffsetClock(Clock):
         days = (numbers[-1] - numbers[0]) / 48 / self.base.day
         return Pace(max(round(365.25 / days), 1), days)
 
-    def _walk(self, direction: int, **limit: Any) -> np.ndarray:
+    def _walk(
+        self, direction: int, end: pd.Timestamp | None = None, periods: int | None = None
+    ) -> np.ndarray:
+        """List the numbers from the start, forwards (1) or backwards (-1)."""
         start = pd.Timestamp(self.start, unit=self.base.unit)
-        walked = pd.date_range(start, freq=self.offset * direction, **limit)
-        # Walking back, business hours name each opening time by the closing time before it.
+        walked = pd.date_range(start, end, periods, self.offset * direction)
+        # Going backwards, pandas gives 17:00 where going forwards gives 09:00 the next day.
+        # Adding zero hours moves each closing time to that opening time.
         if direction < 0 and isinstance(self.offset, pd.offsets.BusinessHour):
             walked = pd.DatetimeIndex([stamp + self.offset * 0 for stamp in walked])
         return walked.as_unit(self.base.unit).asi8
@@ -237,5 +244,6 @@ def refuse_repeats(index: pd.Index, keys: np.ndarray) -> None:
         )
 
 
-def _every(count: float, name: str) -> str:
+def every(count: float, name: str) -> str:
+    """Describe a step, as in "every day" or "every 2 days"."""
     return f"every {name}" if count == 1 else f"every {count:g} {name}s"

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import datetime
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+
+if TYPE_CHECKING:
+    import cftime
+
+Stamp: TypeAlias = "float | pd.Timestamp | pd.Timedelta | pd.Period | cftime.datetime"
 
 _EPOCH = "microseconds since 1970-01-01"
 _CONVERSIONS = {
@@ -27,7 +34,7 @@ class Timebase:
     unit: str = "us"
     calendar: str | None = None  # a cftime calendar, or a period's frequency
     has_year_zero: bool | None = None
-    zone: Any = None
+    zone: datetime.tzinfo | None = None
     local: bool = False  # whether zoned stamps are counted on the wall clock, not in UTC
 
     @classmethod
@@ -98,8 +105,8 @@ class Timebase:
             return pd.TimedeltaIndex(numbers.astype(f"m8[{self.unit}]"))
         dates = pd.DatetimeIndex(numbers.astype(f"M8[{self.unit}]"))
         if self.local:
-            first = np.ones(len(dates), bool)
-            return dates.tz_localize(self.zone, ambiguous=first, nonexistent="shift_forward")
+            summer_time = np.ones(len(dates), bool)
+            return dates.tz_localize(self.zone, ambiguous=summer_time, nonexistent="shift_forward")
         if self.zone is not None:
             return dates.tz_localize("UTC").tz_convert(self.zone)
         return dates.to_period(self.calendar) if self.kind == "period" else dates
@@ -117,8 +124,13 @@ class Timebase:
         import cftime
 
         distinct, places = np.unique(months, return_inverse=True)
-        options: dict[str, Any] = {"calendar": self.calendar, "has_year_zero": self.has_year_zero}
-        dates = [cftime.datetime(1970 + m // 12, m % 12 + 1, 1, **options) for m in distinct]
+        calendar, has_year_zero = str(self.calendar), self.has_year_zero
+        dates = [
+            cftime.datetime(
+                1970 + year, month + 1, 1, calendar=calendar, has_year_zero=has_year_zero
+            )
+            for year, month in zip(*np.divmod(distinct, 12), strict=True)
+        ]
         return self._cftime_numbers(dates)[places]
 
     def weekday(self, numbers: np.ndarray) -> np.ndarray:
@@ -126,7 +138,7 @@ class Timebase:
         epoch = self._cftime_dates(np.zeros(1, int))[0].dayofwk if self.kind == "cftime" else 3
         return (numbers // self.day + epoch) % 7
 
-    def _cftime_numbers(self, dates: Any) -> np.ndarray:
+    def _cftime_numbers(self, dates: np.ndarray | Sequence[cftime.datetime]) -> np.ndarray:
         import cftime
 
         return np.asarray(
