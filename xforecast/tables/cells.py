@@ -1,7 +1,6 @@
 """Read the text cells of a CSV file as numbers or labels, without guessing."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,11 +35,15 @@ def decimal_mark(cells: list[str], sep: str, thousands: str | None) -> str:
 
 
 def tidy(
-    column: pd.Series, is_time: bool, is_series: bool, no_number: list[str], options: dict[str, Any]
+    column: pd.Series,
+    is_time: bool,
+    is_series: bool,
+    no_number: list[str],
+    decimal: str,
+    thousands: str | None,
 ) -> pd.Series:
     """Strip a text column, and turn it into numbers where that loses nothing."""
     codes, distinct = pd.factorize(column)
-    decimal = options.get("decimal", ".")
     # pandas reads in chunks, so part of the column may be numbers already.
     cells = [
         cell if isinstance(cell, str) else str(cell).replace(".", decimal) for cell in distinct
@@ -53,7 +56,7 @@ def tidy(
         values = _series_labels(column, codes, values)
     elif not is_time:
         blank = text.isin(no_number)
-        numbers = _to_numbers(text.mask(blank, ""), decimal, options.get("thousands"))
+        numbers = _to_numbers(text.mask(blank, ""), decimal, thousands)
         unread = (numbers.isna() & ~blank).to_numpy()
         numeric = numbers.notna() | text.str.fullmatch(_LOOKS_NUMERIC)
         dated = text.str.fullmatch(r"\d\d?\.\d\d?\.\d+")

@@ -3,11 +3,12 @@
 import datetime
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from xforecast.labels.clock_finding import find_clock
+from xforecast.labels.date_codes import date_codes, spans_years
 from xforecast.tables.lookup import fold, refuse_rows, to_array, whole_as_integers
 
 _FORMAT_REMEDY = "Correct or remove those rows, or give date_format=, such as '%d/%m/%Y'."
@@ -78,25 +79,23 @@ class DateReader:
             values = values.astype(str).str.strip()
             if self.date_format is None and _all_match(values, r"-?\d+(\.\d+)?"):
                 values = pd.to_numeric(values)
+        date_format = self.date_format
         if values.dtype.kind in "iuf":
             steps = whole_as_integers(pd.Index(values))
-            if self.date_format is None:
+            if date_format is None:
                 problem = "Time must be dates or whole numbers"
                 refuse_rows(values, values % 1 != 0, problem, "Convert it to one of them.")
-                return steps
+                if (date_format := _format_of_numbers(values)) is None:
+                    return steps
             values = pd.Series(steps.astype(str), values.index, name=values.name)
-        if self.date_format is None:
-            stamps = _parse(self._respell(values))
-        else:
-            zoned = "%z" in self.date_format.lower()
-            stamps = pd.to_datetime(values, format=self.date_format, errors="coerce", utc=zoned)
+        stamps = _parse_as(values, date_format) if date_format else _parse(self._respell(values))
         refuse_rows(values, stamps.isna(), "Some stamps are not readable dates", _FORMAT_REMEDY)
         return pd.DatetimeIndex(stamps)
 
     def _respell(self, text: pd.Series) -> pd.Series:
         if _all_match(text, r"\d{4}.*"):
             return text
-        # The stamps of one day share the slow work on its date.
+        # Respelling is slow, so do it once for each date and put the times of day back after.
         dates = text.str.replace(r"[ T]\d+:\d\d(:[\d.]+)?( ?[AaPp][Mm])?$", "", regex=True)
         distinct = dates.drop_duplicates()
         respelled = dict(zip(distinct, self._year_first(distinct), strict=True))
@@ -116,16 +115,11 @@ class DateReader:
         named = parts["second"].str.isalpha()
         first, year = parts["first"].astype(int), parts["year"].astype(int)
         second = _month_numbers(parts["second"]).fillna(0).astype(int)
+        short = year < 100
+        if self.dayfirst is None and short.all():
+            _refuse_possible_year_first(shown, first, second, year)
         dayfirst = named | self._is_dayfirst(shown[~named], first[~named], second[~named])
         day, month = first.where(dayfirst, second), second.where(dayfirst, first)
-        short = year < 100
-        if self.dayfirst is None and short.all() and dayfirst.all() and year.between(1, 31).all():
-            refuse_rows(
-                shown,
-                short & (np.ptp(first) < np.ptp(year)),
-                "Dates could be year-first or day-first",
-                "Give date_format=, such as '%y/%m/%d', or dayfirst=True.",
-            )
         remedy = "Write four-digit years, or give date_format= with %y for 1969 to 2068."
         refuse_rows(shown, year.between(50, 68), "The century of some dates is unclear", remedy)
         year = year + short * np.where(year < 69, 2000, 1900)
@@ -173,6 +167,61 @@ class DateReader:
         return stamps.tz_localize(dates.tz)
 
 
+def _format_of_numbers(values: pd.Series) -> str | None:
+    """Return the format of numbers that are whole dates, or None for those that may be steps."""
+    numbers = values.to_numpy()
+    codes = date_codes(numbers)
+    if codes and codes[0].names_a_day:
+        return codes[0].date_format
+    if codes and spans_years(numbers, codes[0]):
+        formats = " or ".join(f"{code.date_format!r} for a {code.name}" for code in codes)
+        problem = f"The times look like a {codes[0].name} written as one number"
+        refuse_rows(values, values.notna(), problem, f"Give date_format={formats}.")
+    return None
+
+
+def _refuse_possible_year_first(
+    text: pd.Series, first: pd.Series, month: pd.Series, last: pd.Series
+) -> None:
+    """Refuse dates such as 22-01-05, unless they make better sense with the year last."""
+    year_first, year_last = (
+        pd.to_datetime(
+            pd.DataFrame(
+                {"year": year + np.where(year < 69, 2000, 1900), "month": month, "day": day}
+            ),
+            errors="coerce",
+        )
+        for year, day in ((first, last), (last, first))
+    )
+    if year_first.isna().any() or year_first.equals(year_last):
+        return
+    if year_last.isna().any():
+        problem = "Dates seem to start with a two-digit year"
+    else:
+        # The days of one month are as regular as one day of many years. Then take the year to be
+        # last, unless hyphens, or a last field that starts or ends a month, suggest otherwise.
+        hinted = text.str.match(r"\d+-\d").any() or last.isin([1, 30, 31]).all()
+        customary = np.ptp(first) >= np.ptp(last) and not hinted
+        lead = _regularity(year_last) - _regularity(year_first)
+        if lead > 0 or (lead == 0 and customary):
+            return
+        spans = (f"{d.min():%Y-%m-%d} to {d.max():%Y-%m-%d}" for d in (year_first, year_last))
+        problem = "Dates could be year-first, {}, or day-first, {}".format(*spans)
+    mark = re.findall(r"\d([-/. ])\s?\w+\1", text.iloc[0])
+    example = (mark[0] if mark else "-").join(["%y", "%m", "%d"])
+    remedy = f"Give date_format=, such as {example!r}, or dayfirst= if the year is last."
+    refuse_rows(text, text.notna(), problem, remedy)
+
+
+def _regularity(dates: pd.Series) -> float:
+    """Return the share of their clock's stamps that dates fill, or 0 if they follow no clock."""
+    index = pd.DatetimeIndex(dates.unique())
+    try:
+        return len(index) / (np.ptp(find_clock(index).ticks(index)) + 1)
+    except ValueError:
+        return 0
+
+
 def _all_match(text: pd.Series, pattern: str) -> bool:
     return bool(text.head(1).str.fullmatch(pattern).all() and text.str.fullmatch(pattern).all())
 
@@ -187,7 +236,7 @@ def _month_numbers(column: pd.Series) -> pd.Series:
     return pd.Series(pd.to_numeric(numbers, errors="coerce").to_numpy()[codes], column.index)
 
 
-def _time_of_day(column: pd.Series, unit: Any) -> pd.TimedeltaIndex:
+def _time_of_day(column: pd.Series, unit: str | None) -> pd.TimedeltaIndex:
     if column.dtype.kind == "m":
         return pd.TimedeltaIndex(column)
     codes, distinct = pd.factorize(column)
@@ -207,6 +256,22 @@ def _time_of_day(column: pd.Series, unit: Any) -> pd.TimedeltaIndex:
 
 def _quarter_start(match: re.Match[str]) -> str:
     return f"{match['y']}-{3 * int(match['q']) - 2:02}-01"
+
+
+def _parse_as(text: pd.Series, date_format: str) -> pd.Series:
+    """Read dates in a format, taking a week or a quarter to mean its first day."""
+    if re.search("%[VWU]", date_format) and not re.search("%[uwaA]", date_format):
+        first_day = " 0" if "%U" in date_format else " 1"
+        text, date_format = text + first_day, date_format + " %w"
+    if "%q" in date_format:
+        # pandas cannot parse a quarter, so read its number as a month and then correct that.
+        dates = _parse_as(text, date_format.replace("%q", "%m"))
+        month = (3 * dates.dt.month - 2).where(dates.dt.month <= 4)
+        fields = pd.DataFrame({"year": dates.dt.year, "month": month, "day": 1})
+        return pd.to_datetime(fields, errors="coerce")
+    return pd.to_datetime(
+        text, format=date_format, errors="coerce", utc="%z" in date_format.lower()
+    )
 
 
 def _parse(text: pd.Series) -> pd.Series:

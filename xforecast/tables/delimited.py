@@ -24,11 +24,12 @@ from xforecast.tables.lookup import (
 
 _SAMPLE_ROWS = 1000
 
+File = str | os.PathLike[str] | IO[str] | IO[bytes]
 ReadRows = Callable[..., pd.DataFrame]
 
 
 def read_csv(
-    path: str | os.PathLike[str] | IO[str] | IO[bytes],
+    path: File,
     time: Names = None,
     series: Names = None,
     **options: Any,
@@ -76,7 +77,7 @@ def read_csv(
     if "delimiter" in options:
         options["sep"] = options.pop("delimiter")
     keys = [*as_list(time), *as_list(series)]
-    # pandas would guess the order of day and month.
+    # Keep key columns from pandas' date parser, which guesses the order of day and month.
     if dates := options.pop("parse_dates", None):
         options["parse_dates"] = [name for name in as_list(dates) if name not in [*keys, True]]
     read = _reader(path)
@@ -86,7 +87,7 @@ def read_csv(
     return from_frame(table, time, series, **layout)
 
 
-def _reader(path: Any) -> ReadRows:
+def _reader(path: File) -> ReadRows:
     """Return a function that reads the file from its start each time."""
     content = path.read() if hasattr(path, "read") else None
 
@@ -174,9 +175,10 @@ def _read_table(
         table = read(**options, na_values=missing, dtype=dict.fromkeys(text, object) | typed)
     if not options.get("skip_blank_lines", True) and isinstance(options.get("skiprows"), int):
         table.index += options["skiprows"] + 2
+    marks = options.get("decimal", "."), options.get("thousands")
     for name in table:
         if name not in typed and name not in skipped and _is_text(table[name]):
-            table[name] = tidy(table[name], name in time, name in series, no_number, options)
+            table[name] = tidy(table[name], name in time, name in series, no_number, *marks)
     return _without_padding(table)
 
 

@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,14 @@ import xarray as xr
 
 from xforecast.tables import grid
 from xforecast.tables.dates import DateReader
-from xforecast.tables.lookup import Names, as_list, find_column, refuse_rows, to_array
+from xforecast.tables.lookup import (
+    Names,
+    as_list,
+    find_column,
+    refuse_rows,
+    to_array,
+    without_arrow,
+)
 
 
 def from_frame(
@@ -59,7 +65,9 @@ def from_frame(
     align_ends : bool, default False
         With ``stack="time"`` and numbered steps, move shorter series to end at the last step.
     date_format : str, optional
-        A ``strptime`` format for the stamps. It also turns integers such as 20240131 into dates.
+        A ``strptime`` format for the stamps. It also turns integers into dates, such as 202401
+        with ``"%Y%m"``, or with ``"%G%V"`` for the Monday of an ISO week. ``%q`` is a quarter.
+        Whole dates such as 20240131 need no format.
     dayfirst : bool, optional
         Whether 01/02/2024 is in February. Needed only when no date in the table settles it.
     utc : bool, default False
@@ -116,9 +124,10 @@ def from_frame(
 
     reader = DateReader(date_format, dayfirst, utc, tz)
     series_axes = [grid.Dimension.of_labels(table[name]) for name in series_names]
-    coords: dict[Hashable, Any] = {}
+    coords: dict[Hashable, xr.Variable | tuple[Hashable, pd.Index]] = {}
     if flat:
-        axis, coords = grid.flatten(series_axes, "series" if flat is True else flat)
+        axis, key_coords = grid.flatten(series_axes, "series" if flat is True else flat)
+        coords.update(key_coords)
         series_axes = [axis]
     axes = [_time_axis(table[time_names], reader), *series_axes] if timed else series_axes
     dims = [*(axis.name for axis in axes), *as_list(stack)]
@@ -169,7 +178,11 @@ def _as_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     if frame.index.names == [None] and _holds_dates(frame.index) and "time" not in frame:
         frame = frame.rename_axis("time")
     levels = [name for name in frame.index.names if name is not None and name not in frame]
-    return frame.reset_index(levels) if levels else frame
+    table = frame.reset_index(levels) if levels else frame.copy(deep=False)
+    for name, dtype in table.dtypes.items():
+        if isinstance(dtype, pd.ArrowDtype):
+            table[name] = without_arrow(table[name])
+    return table
 
 
 def _holds_dates(values: pd.Index | pd.Series) -> bool:
@@ -229,6 +242,7 @@ def _find_static(
     group: np.ndarray,
     example: np.ndarray,
 ) -> list[Hashable]:
+    """Name the columns that differ between series but not in time."""
     # Only series with several rows are evidence that a value holds still.
     if np.count_nonzero(np.bincount(group) > 1) < 2:
         return []
@@ -237,9 +251,10 @@ def _find_static(
         for name, values in columns.items()
         if name not in stacked and grid.is_constant_within(values, group, example)
     ]
-    # The response may be among them if nothing else is left, or be the same in every series.
+    # If no numbers are left to vary in time, one of the steady columns must be the response.
     if not stacked and all(columns[name].dtype.kind == "O" for name in columns.keys() - steady):
         steady = [name for name in steady if columns[name].dtype.kind == "O"]
+    # A column with one value everywhere, such as a promotion that never ran, may yet change.
     return [name for name in steady if pd.Series(columns[name][example]).nunique(False) > 1]
 
 

@@ -1,17 +1,19 @@
 """Find a table's columns by name, turn them into arrays and show their rows in errors."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from xforecast.checks import as_tuple
 
 Names = Hashable | Sequence[Hashable] | None
+_Values = TypeVar("_Values", pd.Index, pd.Series)
 
 
-def as_list(names: Any) -> list[Any]:
+def as_list(names: Names) -> list[Hashable]:
     """Return no name, one name or several as a list."""
     return list(as_tuple(names))
 
@@ -32,11 +34,23 @@ def find_column(name: Hashable, columns: Iterable[Hashable]) -> Hashable:
     return matches[0]
 
 
-def refuse_rows(table: pd.DataFrame | pd.Series, bad: Any, problem: str, remedy: str) -> None:
+def refuse_rows(table: pd.DataFrame | pd.Series, bad: ArrayLike, problem: str, remedy: str) -> None:
     """Raise an error that shows the first rows marked `bad`, if there are any."""
     if count := np.count_nonzero(bad):
         rows = pd.DataFrame(table[np.asarray(bad)].head(6)).to_string(max_cols=8, max_colwidth=40)
         raise ValueError(f"{problem} ({count:,} of {len(table):,} rows):\n{rows}\n{remedy}")
+
+
+def without_arrow(column: pd.Series) -> pd.Series:
+    """Return a column of Arrow dates, durations, floats or categories in pandas' own type."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    arrow = column.dtype.pyarrow_dtype
+    if hasattr(arrow, "index_type"):  # a dictionary, which is Arrow's categorical
+        return without_arrow(column.astype(pd.ArrowDtype(arrow.value_type)))
+    if getattr(arrow, "tz", None):
+        return column.astype(pd.DatetimeTZDtype(arrow.unit, arrow.tz))
+    return column.astype(column.dtype.numpy_dtype) if column.dtype.kind in "Mmf" else column
 
 
 def to_array(column: pd.Series | pd.Index) -> np.ndarray:
@@ -56,7 +70,7 @@ def to_array(column: pd.Series | pd.Index) -> np.ndarray:
     return values
 
 
-def whole_as_integers(values: pd.Index | pd.Series) -> Any:
+def whole_as_integers(values: _Values) -> _Values:
     """Undo the change of integers into floats that one empty row causes."""
     if values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and (values % 1 == 0).all():
         return values.astype("int64")
