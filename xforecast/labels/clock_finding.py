@@ -45,7 +45,7 @@ class _Match(NamedTuple):
     @classmethod
     def of(cls, clock: Clock, index: pd.Index) -> _Match:
         ticks, off = clock.locate(index)
-        return cls(clock, ticks, np.count_nonzero(off))
+        return cls(clock, ticks, int(np.count_nonzero(off)))
 
     @property
     def filled(self) -> float:

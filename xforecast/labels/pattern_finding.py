@@ -56,7 +56,7 @@ def patterns_of_days(base: Timebase, numbers: np.ndarray) -> Iterator[PatternClo
             closed = _closed_weekdays(weekdays, present, closes_daily=share_closed >= 0.25)
             times = tuple(() if closed[day] else times[day] for day in range(7))
             starts, present = starts[~closed[weekdays]], present[~closed[weekdays]]
-        rules += season + _closed_dates(base, starts, present)
+        rules += season + _closed_dates(days, starts, present)
         if rules or share_closed or not all(times):
             yield PatternClock(stamp_base, days, times, rules)
 
@@ -64,7 +64,7 @@ def patterns_of_days(base: Timebase, numbers: np.ndarray) -> Iterator[PatternClo
 def _timetable(
     base: Timebase, numbers: np.ndarray, dates: np.ndarray
 ) -> tuple[Timetable, float] | None:
-    """Find each weekday's times, and the share of the hours that are closed, from the days with data."""
+    """Find each weekday's times, and the share of hours closed, on the days that have data."""
     time = numbers % base.day
     usual = _recurring(time)
     if len(usual) < 2:
@@ -120,12 +120,15 @@ def _closed_months(days: Clock, numbers: np.ndarray) -> tuple[Rule, ...]:
     return _rule("month", find_closed(months % 12, np.isin(months, seen), 12))
 
 
-def _closed_dates(base: Timebase, starts: np.ndarray, present: np.ndarray) -> tuple[Rule, ...]:
+def _closed_dates(days: StepClock, starts: np.ndarray, present: np.ndarray) -> tuple[Rule, ...]:
     if present.all() or not present.any():
         return ()
-    # Holidays of under a week stay as missing values, so that lags keep their weekdays.
-    places, leap_day = day_field(base, starts, "date") - 1, (_LEAP_DAY - 1, _LEAP_DAY - 1)
-    return _rule("date", find_closed(places, present, 12 * 31, customary=[leap_day], shortest=7))
+    # Holidays of under a week stay as missing values, so that lags keep their weekdays. Weekly
+    # stamps fall on other dates each year, so only a closure of many weeks can be told in them.
+    shortest = 7 * int(days.step // days.base.day)
+    places, leap_day = day_field(days.base, starts, "date") - 1, (_LEAP_DAY - 1, _LEAP_DAY - 1)
+    closed = find_closed(places, present, 12 * 31, customary=[leap_day], shortest=shortest)
+    return _rule("date", closed)
 
 
 def _rule(field: str, closed: np.ndarray) -> tuple[Rule, ...]:
