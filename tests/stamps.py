@@ -20,6 +20,8 @@ DATED = {
     "zoned daily": _dates("2021-02-10", "D", "Europe/London"),
     "daily": _dates("2019-12-20", "D"),
     "business": _dates("2020-01-02", "B"),
+    "opening hours": _dates("2020-01-02 11:00", "bh"),
+    "half months": _dates("2001-01-01", "SMS"),
     "weekly": _dates("2019-11-04", "W-MON"),
     "month ends": _dates("1965-03-31", "ME"),
     "first working days": _dates("2001-01-01", "BMS"),

@@ -149,44 +149,6 @@ class MonthClock(Clock):
 
 
 @dataclass(frozen=True)
-class BusinessClock(Clock):
-    """Certain days of the week, less holidays, at one time of day."""
-
-    start: int
-    weekmask: str
-    holidays: tuple[int, ...] = ()  # days since 1970
-    step: int = 1
-
-    def nearest(self, numbers: np.ndarray) -> np.ndarray:
-        """Count working days from the start."""
-        days = (numbers // self.base.day).astype("M8[D]")
-        return np.busday_count(self._first_day, days, busdaycal=self._calendar) // self.step
-
-    def numbers(self, ticks: np.ndarray) -> np.ndarray:
-        """Step over the days off."""
-        days = np.busday_offset(
-            self._first_day, ticks * self.step, "forward", busdaycal=self._calendar
-        )
-        return days.astype(np.int64) * self.base.day + self.start % self.base.day
-
-    @property
-    def pace(self) -> Pace:
-        """A working week."""
-        return Pace(self.weekmask.count("1") if self.step == 1 else 1, self.step)
-
-    @property
-    def _first_day(self) -> np.datetime64:
-        return np.datetime64(self.start // self.base.day, "D")
-
-    @property
-    def _calendar(self) -> np.busdaycalendar:
-        return np.busdaycalendar(self.weekmask, np.array(self.holidays, "M8[D]"))
-
-    def __str__(self) -> str:
-        return every(self.step, "business day")
-
-
-@dataclass(frozen=True)
 class OffsetClock(Clock):
     """Any other pandas offset, such as business hours or the last business day of a month."""
 
