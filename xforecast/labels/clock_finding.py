@@ -140,8 +140,9 @@ def _refuse_date_codes(index: pd.Index, numbers: np.ndarray) -> None:
         raise ValueError(
             f"{name!r} holds numbers from {numbers[0]:.0f} to {numbers[-1]:.0f} that look like a "
             f"{' or a '.join(code.name for code in codes)}, so counting on would give dates that "
-            f"do not exist. Convert them with ds[{name!r}] = {conversion}, or give from_frame or "
-            f"read_csv date_format={code.date_format!r}. If they do count steps, pass freq=1."
+            "do not exist. Pass freq=1 for numbers that count steps, and parse any that are dates: "
+            f"ds[{name!r}] = {conversion}, or give from_frame or read_csv "
+            f"date_format={code.date_format!r}."
         )
 
 
