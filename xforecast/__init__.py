@@ -17,6 +17,7 @@ from xforecast.features.windows import EWM, Expanding, Rolling
 from xforecast.learners.boost import BoostedRidge
 from xforecast.learners.estimator_engine import LearnerError
 from xforecast.learners.lasso.ranked_lasso import RankedLasso
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 __all__ = [
     "EWM",
     "RNN",
+    "AnchoredRidge",
     "Anomaly",
     "BoostedRidge",
     "BoxCox",

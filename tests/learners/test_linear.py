@@ -35,14 +35,16 @@ def route(request, monkeypatch):
 
 @pytest.mark.parametrize("gaps", [0, 0.02])
 @pytest.mark.parametrize("pool", [None, ...])
-@pytest.mark.parametrize("learner", ["linear", Ridge(3.0), LinearRegression()], ids=str)
+@pytest.mark.parametrize(
+    "learner", [xf.StandardizedRidge(), Ridge(3.0), LinearRegression()], ids=str
+)
 def test_coefficients_equal_scikit_learns(route, learner, pool, gaps):
     data, labels = panel(n_times=150, gaps=gaps), {} if pool else {"store": "a", "item": 20}
     model = data.direct.fit("y", learner=learner, pool=pool, leading={"price": [0, 2]}, **ARGUMENTS)
     for step in model.horizon:
         X, y = rows(data, model, step, **labels)
         ours = model.learner(step, **labels)
-        if learner == "linear":
+        if isinstance(learner, xf.StandardizedRidge):
             theirs = make_pipeline(StandardScaler(), Ridge(ours.alpha_)).fit(X, y)
             np.testing.assert_allclose(ours.coef_, theirs[1].coef_ / theirs[0].scale_, atol=1e-10)
         else:
@@ -54,7 +56,7 @@ def test_coefficients_equal_scikit_learns(route, learner, pool, gaps):
 @pytest.mark.parametrize("seed", range(4))
 def test_the_penalty_minimises_generalised_cross_validation(seed):
     data = panel(seed, n_times=90).isel(store=0, item=0)
-    model = data.direct.fit("y", horizon=6, response_lags=12)
+    model = data.direct.fit("y", horizon=6, response_lags=12, learner=xf.StandardizedRidge())
     for step, slack in ((1, 1e-9), (6, 0.01)):
         X, y = rows(data, model, step)
         Z = StandardScaler().fit_transform(X)
@@ -67,16 +69,19 @@ def test_the_penalty_minimises_generalised_cross_validation(seed):
         assert score(model.learner(step).alpha_) <= best * (1 + slack)
 
 
-def test_a_step_does_not_depend_on_the_others_asked_for(route):
+@pytest.mark.parametrize("learner", ["linear", xf.StandardizedRidge()], ids=str)
+def test_a_step_does_not_depend_on_the_others_asked_for(route, learner):
     data = panel(n_times=120)
-    alone, among = (data.direct.fit("y", horizon=h, response_lags=8) for h in ([5], 9))
+    alone, among = (
+        data.direct.fit("y", horizon=h, response_lags=8, learner=learner) for h in ([5], 9)
+    )
     xr.testing.assert_allclose(alone.coefficients, among.coefficients.sel(horizon=[5]), atol=1e-11)
 
 
 @pytest.mark.parametrize("gaps", [0, 0.02])
 @pytest.mark.parametrize("pool", [None, ...])
 @pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 1e-8), (0, 1e12)])
-@pytest.mark.parametrize("learner", ["linear", LinearRegression()], ids=str)
+@pytest.mark.parametrize("learner", ["linear", xf.StandardizedRidge(), LinearRegression()], ids=str)
 def test_units_and_offsets_do_not_matter(route, learner, offset, unit, pool, gaps):
     data = panel(n_times=120, gaps=gaps)
     moved = data.assign(y=data.y * unit + offset)
@@ -106,14 +111,15 @@ def test_a_huge_value_outside_a_steps_rows_leaves_it_exact(route, time):
     np.testing.assert_allclose(other.learner(4).coef_, plain.learner(4).coef_, atol=1e-10)
 
 
-def test_more_columns_than_rows_does_not_interpolate():
+@pytest.mark.parametrize("learner", ["linear", xf.StandardizedRidge()], ids=str)
+def test_more_columns_than_rows_does_not_interpolate(learner):
     noise = series(np.random.default_rng(0).normal(size=40))
-    errors = noise.direct.fit(response_lags=30).loss(noise)
+    errors = noise.direct.fit(response_lags=30, learner=learner).loss(noise)
     assert errors.item() > 1e-3
 
 
 def test_the_estimator_alone_agrees_with_the_batch():
     data = panel(n_times=90).isel(store=0, item=0)
-    model = data.direct.fit("y", response_lags=6)
+    model = data.direct.fit("y", response_lags=6, learner=xf.StandardizedRidge())
     alone = xf.StandardizedRidge().fit(*rows(data, model, 1))
     np.testing.assert_allclose(alone.coef_, model.learner(1).coef_, atol=1e-12)

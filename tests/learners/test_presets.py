@@ -214,7 +214,7 @@ def test_the_linear_part_of_boost_is_the_ridge_on_all_rows():
     table, weights = rng.normal(size=(20_000, 3)), rng.uniform(size=20_000)
     response = table @ [1, 2, 3] + rng.normal(size=20_000)
     line = xf.BoostedRidge(n_trees=1, max_rows=500).fit(table, response, weights).linear_
-    expected = xf.StandardizedRidge().fit(table, response, weights)
+    expected = xf.AnchoredRidge().fit(table, response, weights)
     np.testing.assert_allclose(line.predict(table), expected.predict(table), atol=1e-9)
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Self
 
@@ -16,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from xforecast.checks import whole_number
 from xforecast.learners.binning import N_BINS, learn_edges, to_bins
 from xforecast.learners.imputing import impute, learn_gaussian
-from xforecast.learners.linear.moments import Moments
-from xforecast.learners.linear.ridge import StandardizedRidge
-from xforecast.learners.scaled import Sample, residual_scale
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
+from xforecast.learners.sample import Sample, row_parts
+from xforecast.learners.scaled import residual_scale
 
 #: A table shorter than this is easily overfitted, so its last fifth decides the number of trees.
 SHORT_ROWS = 5_000
@@ -28,8 +27,6 @@ USUAL_TREES, MOST_TREES = 15, 300
 TREE_ROWS = (50_000, 150_000)
 #: Enough rows to measure the columns' quantiles and correlations.
 SURVEY_ROWS = 10_000
-#: Rows are prepared in parts that stay in the processor's cache.
-PART_ROWS = 8_192
 
 
 class BoostedRidge(RegressorMixin, BaseEstimator):
@@ -65,7 +62,7 @@ class BoostedRidge(RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    linear_ : StandardizedRidge
+    linear_ : AnchoredRidge
         The linear fit, on the numeric columns and then an indicator for each level.
     trees_ : sklearn.ensemble.HistGradientBoostingRegressor or None
         The trees, on binned columns and standardised residuals.
@@ -127,11 +124,12 @@ class BoostedRidge(RegressorMixin, BaseEstimator):
             self.coded_[list(self.categorical_features)] = True
         self.levels_ = [np.unique(codes[codes >= 0]) for codes in rows.X.T[self.coded_]]
         lags = [] if self.lag_features is None else list(self.lag_features)
-        # Places among the numeric columns. Fewer than three lags have no shape to speak of.
-        self.window_ = (~self.coded_).cumsum()[lags if len(lags) >= 3 else []] - 1
+        lag_places = (~self.coded_).cumsum()[lags] - 1  # among the numeric columns
+        # Fewer than three lags are too few to split into a level, a spread and a shape.
+        self.window_ = lag_places if len(lags) >= 3 else lag_places[:0]
         survey = _drawn(rows, SURVEY_ROWS, random).X
         self.gaussian_ = learn_gaussian(survey[:, ~self.coded_])
-        self._fit_line(rows)
+        self._fit_line(rows, lag_places)
         self.edges_ = learn_edges(self._scores(survey)[1])
 
         rows = _drawn(rows, self.max_rows or np.clip(len(rows.y) // 2, *TREE_ROWS), random)
@@ -159,19 +157,13 @@ class BoostedRidge(RegressorMixin, BaseEstimator):
         stages = self.trees_.staged_predict(bins)
         return line + self.spread_ * next(islice(stages, self.n_trees_ - 1, None))
 
-    def _fit_line(self, rows: Sample) -> None:
-        def measure(part: Sample) -> Moments:
-            table = np.column_stack([self._linear_table(part.X), part.y])
-            weights = np.ones(len(table)) if part.weights is None else part.weights
-            return Moments.of_rows(table[None], weights[None])
-
-        moments = reduce(Moments.join, (measure(rows.at(part)) for part in _parts(len(rows.y))))
-        self.linear_ = line = StandardizedRidge()
-        coef, intercept, alpha = line.solve(moments, 1)
-        line.coef_, line.intercept_, line.alpha_ = coef[0, 0], intercept[0, 0], float(alpha[0])
-        line.n_features_in_ = len(line.coef_)
-        self.level_ = moments.mean[0, -1]
-        self.deviation_ = np.sqrt(moments.scatter[0, -1, -1] / moments.weight[0]) or 1.0
+    def _fit_line(self, rows: Sample, lag_places: np.ndarray) -> None:
+        n_numeric = np.count_nonzero(~self.coded_)
+        lags = np.zeros(n_numeric + sum(map(len, self.levels_)), int)
+        lags[lag_places] = np.arange(1, len(lag_places) + 1)
+        self.linear_ = AnchoredRidge(lags.tolist()).fit_encoded(rows, self._linear_table)
+        self.level_ = np.average(rows.y, weights=rows.weights)
+        self.deviation_ = rows.error(self.level_) ** 0.5 or 1.0
 
     def _fit_trees(self, rows: Sample, later: Sample | None) -> None:
         n_trees = self.n_trees or (USUAL_TREES if later is None else MOST_TREES)
@@ -219,7 +211,7 @@ class BoostedRidge(RegressorMixin, BaseEstimator):
         """Return the linear forecast, and the trees' numeric columns in standard units."""
         centre, scale, _ = self.gaussian_
         filled = self._linear_table(table)
-        line = filled @ self.linear_.coef_ + self.linear_.intercept_
+        line = self.linear_.predict(filled)
         scores = np.empty((len(table), self._n_scores), np.float32, order="F")
         own, added = scores[:, : len(centre)], scores.T[len(centre) :]
         own[:] = (table[:, ~self.coded_] - centre) / scale
@@ -243,17 +235,13 @@ class BoostedRidge(RegressorMixin, BaseEstimator):
         bins = np.empty((len(table), n_coded + self._n_scores), order="F")
         codes = table[:, self.coded_]
         bins[:, :n_coded] = np.where(codes >= 0, codes, np.nan)
-        for part in _parts(len(table)):
+        for part in row_parts(len(table)):
             line[part], scores = self._scores(table[part])
             bins[part, n_coded:] = to_bins(scores, self.edges_)
         return line, bins
 
 
-def _parts(n_rows: int) -> Iterator[slice]:
-    return (slice(start, start + PART_ROWS) for start in range(0, n_rows, PART_ROWS))
-
-
-def _drawn(rows: Sample, most: int, random: Any) -> Sample:
+def _drawn(rows: Sample, most: int, random: np.random.RandomState) -> Sample:
     """Draw about ``most`` rows, and keep their order."""
     if len(rows.y) <= most:
         return rows

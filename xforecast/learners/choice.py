@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
@@ -14,13 +12,15 @@ from xforecast.learners.engine import Engine
 from xforecast.learners.estimator_engine import EstimatorEngine
 from xforecast.learners.lasso.lasso_engine import RankedLassoEngine
 from xforecast.learners.lasso.ranked_lasso import RankedLasso
+from xforecast.learners.linear.anchored_engine import AnchoredEngine
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.linear_engine import LinearEngine
 from xforecast.learners.linear.ridge import StandardizedRidge, is_penalty
 from xforecast.learners.neural.rnn import RNN
 from xforecast.learners.presets import PRESETS
 
 
-def resolve_learner(learner: Any) -> Any:
+def resolve_learner(learner: object) -> BaseEstimator:
     """Return a private, seeded, unfitted copy of the estimator that ``learner`` means."""
     if isinstance(learner, str):
         return PRESETS[one_of(learner, "learner", PRESETS)]()
@@ -45,20 +45,22 @@ def resolve_learner(learner: Any) -> Any:
     return traits.seeded(learner)
 
 
-def engine_for(estimator: Any, design: Design) -> Engine:
+def engine_for(estimator: BaseEstimator, design: Design) -> Engine:
     """Choose cross-products where they give the estimator's own answer, else its ``fit``."""
     if isinstance(estimator, RankedLasso):
         return RankedLassoEngine(estimator, design).checked()
     if isinstance(estimator, RNN):
         estimator.check()
     kind = type(estimator)
+    if kind is AnchoredRidge:
+        return AnchoredEngine(estimator, design)
     if kind is StandardizedRidge:
-        tuned = estimator.alpha is None or is_penalty(estimator.alpha)
+        solvable = estimator.alpha is None or is_penalty(estimator.alpha)
     else:
-        tuned = (
+        solvable = (
             kind.__module__.startswith("sklearn.")
             and kind.__name__ in ("Ridge", "LinearRegression")
             and is_penalty(getattr(estimator, "alpha", 0))
             and not estimator.positive
         )
-    return (LinearEngine if tuned else EstimatorEngine)(estimator, design)
+    return (LinearEngine if solvable else EstimatorEngine)(estimator, design)

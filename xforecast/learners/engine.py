@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from xforecast.features.columns import Column, Table
 from xforecast.features.design import Design
@@ -16,14 +17,16 @@ from xforecast.features.panel import Panel
 
 #: Fitted arrays by name. Their axes are (owner, table, ...), and "n_rows" is always among them.
 Parameters = Mapping[str, np.ndarray]
+#: The shape after (owner, table), and the dtype, of each fitted array.
+Outputs = dict[str, tuple[tuple[int, ...], DTypeLike]]
 
 
 class Ownership(NamedTuple):
-    """Who the series of a tile are. An owner is a series or a pool that shares learners."""
+    """Which owner each series of a tile has. An owner is one series, or a pool of them."""
 
     owner: np.ndarray  # each series' owner, numbered within the tile's region
     rank: np.ndarray  # its place among all series, whatever their chunks or order
-    describe: Callable[[int], str]  # the labels of the owner of the series of a rank
+    describe: Callable[[int], str]  # gives a series' owner's labels from its rank, for messages
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Engine(ABC):
     # The steps to fit, when the horizon is taken in several passes.
     steps: tuple[int, ...] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
@@ -73,7 +76,7 @@ class Engine(ABC):
 
     @property
     @abstractmethod
-    def outputs(self) -> dict[str, tuple[tuple[int, ...], Any]]:
+    def outputs(self) -> Outputs:
         """The shape after (owner, table), and the dtype, of each parameter."""
 
     @abstractmethod
@@ -103,5 +106,5 @@ class Engine(ABC):
         """Return a fitted scikit-learn estimator from one owner's and one table's parameters."""
 
     @abstractmethod
-    def linear_terms(self, parameters: Parameters) -> tuple[Any, Any]:
+    def linear_terms(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
         """Return (..., target, predictor) coefficients and (..., target) intercepts."""

@@ -13,8 +13,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from xforecast.checks import whole_number
-from xforecast.learners.linear.ridge import StandardizedRidge
-from xforecast.learners.scaled import Sample, centre_and_scale, residual_scale
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
+from xforecast.learners.sample import Sample
+from xforecast.learners.scaled import centre_and_scale, residual_scale
 
 #: A round of training takes about this many rows at least and at most, however long the table.
 ROUND_ROWS = (500, 20_000)
@@ -46,7 +47,7 @@ class RidgeMLP(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    linear_ : StandardizedRidge
+    linear_ : AnchoredRidge
         The linear fit, in raw units.
     layers_ : list of (ndarray, ndarray)
         The weights and biases of the best state, for standardised columns and residuals.
@@ -93,7 +94,7 @@ class RidgeMLP(MultiOutputMixin, RegressorMixin, BaseEstimator):
         whole_number(self.patience, "patience")
         rows = Sample.of(self, X, y, sample_weight)
         self.centre_, self.scale_ = centre_and_scale(rows.X)
-        self.linear_ = StandardizedRidge().fit(*rows)
+        self.linear_ = AnchoredRidge().fit(*rows)
         self.spread_ = residual_scale(rows, self.linear_.predict(rows.X))
         self.layers_: Layers = []
         self.validation_errors_ = np.empty(0)

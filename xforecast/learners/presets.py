@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from xforecast.learners.boost import BoostedRidge
 from xforecast.learners.lasso.ranked_lasso import RankedLasso
-from xforecast.learners.linear.ridge import StandardizedRidge
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN
 from xforecast.learners.scaled import ScaledRegressor
 from xforecast.learners.splines import CubicSplines
 
-# From all but interpolating to all but leaving the linear fit alone.
+# The smallest penalty nearly interpolates, and the largest adds almost nothing to the linear fit.
 _PENALTIES = tuple(10 ** (power / 2) for power in range(-4, 11))
 
 
@@ -53,15 +54,15 @@ def _svm() -> ScaledRegressor:
     return ScaledRegressor(SVR(C=0.5, epsilon=0.2), linear_first=True)
 
 
-def _ridge_on(basis: Any) -> ScaledRegressor:
+def _ridge_on(basis: BaseEstimator) -> ScaledRegressor:
     from sklearn.linear_model import RidgeCV
     from sklearn.pipeline import make_pipeline
 
     return ScaledRegressor(make_pipeline(basis, RidgeCV(_PENALTIES)), linear_first=True)
 
 
-PRESETS: dict[str, Callable[[], Any]] = {
-    "linear": StandardizedRidge,
+PRESETS: dict[str, Callable[[], BaseEstimator]] = {
+    "linear": AnchoredRidge,
     "ranked_lasso": RankedLasso,
     "tree": _tree,
     "bag": _bag,

@@ -2,62 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from xforecast.learners import traits
-from xforecast.learners.linear.ridge import StandardizedRidge
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
+from xforecast.learners.sample import Sample
 
 #: Fewer rows than this cannot show what a straight line misses.
 FEWEST_ROWS = 12
-
-
-class Sample(NamedTuple):
-    """Checked rows, with weights whose mean is 1 so that their units do not matter."""
-
-    X: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray | None
-
-    @classmethod
-    def of(cls, owner: Any, X: Any, y: Any, weights: Any, reset: bool = True) -> Sample:
-        """Check the rows that ``owner`` was given, and drop those with no weight."""
-        tags = get_tags(owner)
-        X, y = validate_data(
-            owner,
-            X,
-            y,
-            reset=reset,
-            dtype=np.float64,
-            multi_output=tags.target_tags.multi_output,
-            ensure_all_finite="allow-nan" if tags.input_tags.allow_nan else True,
-        )
-        y = np.asarray(y, float)
-        if weights is None:
-            return cls(X, y, None)
-        weights = np.asarray(weights, float)
-        if weights.shape != (len(X),) or not 0 <= weights.min() <= weights.max() < np.inf:
-            raise ValueError("Give one finite weight of at least 0 for each row.")
-        if not (kept := weights > 0).any():
-            raise ValueError("Every weight is zero, so there is nothing to learn from.")
-        if not kept.all():
-            X, y, weights = X[kept], y[kept], weights[kept]
-        return cls(X, y, weights / weights.mean())
-
-    def at(self, rows: Any) -> Sample:
-        """Select rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        return Sample(self.X[rows], self.y[rows], weights)
-
-    def error(self, predicted: ArrayLike) -> float:
-        """Return the weighted mean squared error of a prediction."""
-        squares = np.square(self.y - predicted).reshape(len(self.y), -1).mean(axis=1)
-        return float(np.average(squares, weights=self.weights))
 
 
 def centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,12 +42,12 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
     regressor : scikit-learn regressor
         It is copied.
     linear_first : bool, default False
-        Whether the regressor learns only what a `StandardizedRidge` leaves. Forecasts then
+        Whether the regressor learns only what an `AnchoredRidge` leaves. Forecasts then
         follow a trend beyond the range of the training data.
 
     Attributes
     ----------
-    linear_ : StandardizedRidge or None
+    linear_ : AnchoredRidge or None
         The linear fit, in raw units.
     regressor_ : scikit-learn regressor or None
         The fitted copy. None if the linear fit left nothing to learn.
@@ -102,7 +60,7 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
     array([201.])
     """
 
-    def __init__(self, regressor: Any, linear_first: bool = False) -> None:
+    def __init__(self, regressor: BaseEstimator, linear_first: bool = False) -> None:
         self.regressor = regressor
         self.linear_first = linear_first
 
@@ -116,12 +74,12 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         """Fit one table."""
         rows = Sample.of(self, X, y, sample_weight)
         self.centre_, self.scale_ = centre_and_scale(rows.X)
-        self.linear_ = StandardizedRidge().fit(*rows) if self.linear_first else None
+        self.linear_ = AnchoredRidge().fit(*rows) if self.linear_first else None
         self.level_ = np.average(rows.y, axis=0, weights=rows.weights)
         line = self._baseline(rows.X)
         residuals = rows.y - line
         self.spread_ = residual_scale(rows, line) if self.linear_first else rows.error(line) ** 0.5
-        self.regressor_: Any = None
+        self.regressor_: BaseEstimator | None = None
         if self.spread_:
             regressor = clone(self.regressor)
             for part in traits.parts(regressor):

@@ -82,7 +82,7 @@ def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
         np.subtract(series, middling[..., None], out=values[:, :, number])
         centre[number] = middling[:, 0]
 
-    # From here the owners are the last axis, so that every small step is a long vector.
+    # From here the owners are the last axis, so that each operation runs over many of them.
     head, head_sums = _outer_products(values[..., :width])
     tail, tail_sums = _outer_products(values[..., -width:])
     later = values[..., width:].copy()
@@ -98,7 +98,7 @@ def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
     middle = np.vecdot(later[:, :, :, None, None], earlier[:, :, None]).sum(axis=1)
     middle = middle.transpose(1, 2, 3, 0)  # (later channel, earlier channel, distance, owner)
 
-    # Seeded at the edge, the running sums carry the middle along each diagonal.
+    # The middle is added to each diagonal's first entry, so every running sum includes it.
     head[:, -1, :, :] += middle[:, :, ::-1]
     head[:, :-1, :, -1] += middle[:, :, :0:-1].transpose(1, 2, 0, 3)
     for time in range(1, width):
@@ -123,7 +123,7 @@ def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
 
 
 def _outer_products(end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sum over members: (channel, time, channel, time, owner) products and the plain values."""
+    """Sum each pool's (channel, time, channel, time, owner) products, and its plain values."""
     n_owners, pool_size, n_channels, width = end.shape
     flat = end.reshape(n_owners, pool_size, -1)
     sums = np.ascontiguousarray(flat.sum(axis=1).T)

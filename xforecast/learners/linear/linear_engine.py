@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from xforecast.features.columns import TARGET, WEIGHT, Table, stack
+from xforecast.features.columns import TARGET, WEIGHT, Channel, Table, stack
 from xforecast.features.panel import Panel
-from xforecast.learners.engine import Engine, Ownership, Parameters
+from xforecast.learners.engine import Engine, Outputs, Ownership, Parameters
 from xforecast.learners.linear.lagged import LagPlan, lagged_moments
 from xforecast.learners.linear.moments import Moments, Owned, merge_owned
 from xforecast.learners.linear.ridge import StandardizedRidge
@@ -47,7 +47,7 @@ class LinearEngine(Engine):
         return [replace(self, steps=steps[i : i + size]) for i in range(0, len(steps), size)]
 
     @property
-    def outputs(self) -> dict[str, tuple[tuple[int, ...], Any]]:
+    def outputs(self) -> Outputs:
         """Coefficients and intercepts in raw units, and the penalty if it is chosen."""
         n_targets, n_predictors = len(self.tables[0].targets), len(self.tables[0].predictors)
         return {
@@ -77,42 +77,43 @@ class LinearEngine(Engine):
     def solve(self, summary: Any, n_owners: int) -> Parameters:
         """Solve the owners that have rows, and leave the rest missing."""
         owners, moments = summary
-        parameters = self._unfitted(n_owners)
-        if len(owners):
-            solved = {"n_rows": moments.n_rows, **self._solve(moments)}
-            for name, values in parameters.items():
-                values[owners] = solved[name][:, -len(self.tables) :]
-        return parameters
+        if not len(owners):
+            return self._unfitted(n_owners)
+        return self._placed({"n_rows": moments.n_rows, **self._solve(moments)}, owners, n_owners)
 
     def predict(
         self, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
     ) -> np.ndarray:
         """Multiply each series' columns by its owner's coefficients."""
+        if len(parameters["coef"]) > 1:
+            parameters = {name: values[owner] for name, values in parameters.items()}
         coef, intercept = parameters["coef"], parameters["intercept"]
-        if len(coef) > 1:
-            coef, intercept = coef[owner], intercept[owner]
-        coef = coef.reshape(len(coef), len(self.design.horizon), -1)
-        columns = self.tables[0].predictors
-        static = [i for i, column in enumerate(columns) if column.role == "static"]
-        moving = [i for i, c in enumerate(columns) if c.moves and len(self.tables) > 1]
-        fixed = sorted(set(range(len(columns))) - {*static, *moving})
+        columns, varying = self.tables[0].predictors, self._varying_with_step
+        shared = sorted(set(range(len(columns))).difference(varying))
+        static = [i for i in shared if columns[i].role == "static"]
+        fixed = [i for i in shared if columns[i].role != "static"]
 
-        def product(places: list[int], origins: range) -> np.ndarray:
-            block = stack([columns[i] for i in places], panel.channels, origins)
+        def product(tables: slice, places: list[int], origins: range) -> np.ndarray:
+            predictors = self.tables[tables.start].predictors
+            block = stack([predictors[i] for i in places], panel.channels, origins)
+            self._guard(block, places, parameters, tables.start)
+            terms = coef[:, tables][..., places]
+            terms = terms.reshape(len(coef), terms.shape[1] * terms.shape[2], len(places))
             if len(coef) == 1:
-                result = np.tensordot(coef[0][:, places], block, 1).swapaxes(0, 1)
+                result = np.tensordot(terms[0], block, 1).swapaxes(0, 1)
             else:
-                result = coef[..., places] @ block.swapaxes(0, 1)
+                result = terms @ block.swapaxes(0, 1)
             # A BLAS may skip a zero coefficient, and with it a missing value.
             return result + 0 * block.sum(axis=0)[:, None]
 
-        values = product(fixed, origins)
+        values = product(slice(0, None), fixed, origins)
         values += intercept.reshape(len(coef), -1, 1)
         if static:
-            values += product(static, range(1))
-        for step, table in enumerate(self.tables if moving else ()):
-            block = stack([table.predictors[i] for i in moving], panel.channels, origins)
-            values[:, step] += np.einsum("...c,c...o->...o", coef[:, step, moving], block)
+            values += product(slice(0, None), static, range(1))
+        n_targets = coef.shape[2]
+        for number in range(len(self.tables) if varying else 0):
+            steps = slice(number * n_targets, (number + 1) * n_targets)
+            values[:, steps] += product(slice(number, number + 1), varying, origins)
         return values
 
     def learner(self, parameters: Parameters) -> Any:
@@ -128,7 +129,7 @@ class LinearEngine(Engine):
             )
         return learner
 
-    def linear_terms(self, parameters: Parameters) -> tuple[Any, Any]:
+    def linear_terms(self, parameters: Parameters) -> tuple[np.ndarray, np.ndarray]:
         """Return the parameters as they are."""
         return parameters["coef"], parameters["intercept"]
 
@@ -136,14 +137,40 @@ class LinearEngine(Engine):
         """Return the parameters of owners that have no rows."""
         shape = (n_owners, len(self.tables))
         return {
-            name: np.full((*shape, *own), 0 if name == "n_rows" else np.nan, dtype)
+            name: np.full((*shape, *own), 0 if dtype is np.int64 else np.nan, dtype)
             for name, (own, dtype) in self.outputs.items()
         }
+
+    def _placed(self, solved: Parameters, owners: np.ndarray, n_owners: int) -> Parameters:
+        """Put the solutions of some owners among all, without any step that was not asked for."""
+        parameters = self._unfitted(n_owners)
+        for name, values in parameters.items():
+            values[owners] = solved[name][:, -len(self.tables) :]
+        return parameters
+
+    def _guard(
+        self, block: np.ndarray, places: list[int], parameters: Parameters, table: int
+    ) -> None:
+        """Let a subclass change a table's (column, series, origin) values before they are used."""
+
+    @property
+    def _varying_with_step(self) -> list[int]:
+        """The places of the predictors that must be read anew for each table."""
+        columns = self.tables[0].predictors
+        return [i for i, column in enumerate(columns) if column.moves and len(self.tables) > 1]
+
+    @property
+    def _lag_channel(self) -> Channel:
+        return ("value", self.design.response)
+
+    @property
+    def _lags_equal_targets(self) -> bool:
+        return not self.design.reshapes_inputs
 
     def _solve(self, moments: Moments) -> dict[str, np.ndarray]:
         estimator, n_targets = self.estimator, len(self.tables[0].targets)
         if isinstance(estimator, StandardizedRidge):
-            return estimator.solve(moments, n_targets, self._shares_spectrum)._asdict()
+            return estimator.solve(moments, n_targets, self._needs_step_one)._asdict()
         alpha = getattr(estimator, "alpha", 0.0)
         return solve_ridge(moments, n_targets, alpha, False, estimator.fit_intercept)._asdict()
 
@@ -152,14 +179,15 @@ class LinearEngine(Engine):
         return isinstance(self.estimator, StandardizedRidge) and self.estimator.alpha is None
 
     @property
-    def _shares_spectrum(self) -> bool:
+    def _needs_step_one(self) -> bool:
+        """Whether every step's solution uses step 1's table: here, its eigenvectors."""
         same_predictors = not any(column.moves for column in self.tables[0].predictors)
         return self._chooses_alpha and same_predictors and not self.design.multioutput
 
     @cached_property
     def _measured(self) -> Sequence[Table]:
-        # Step 1 lends its spectrum whether asked for or not, so no step depends on the others.
-        if self._shares_spectrum and self.tables[0].last_step > 1:
+        """The tables, after step 1's if it is needed and was not asked for."""
+        if self._needs_step_one and self.tables[0].last_step > 1:
             return [*self.encoded([self.design.step_table(1)]), *self.tables]
         return self.tables
 
@@ -188,18 +216,17 @@ class LinearEngine(Engine):
                 yield Owned(some, rowwise_moments(part, tables, len(some)))
 
     def _lag_plan(self, panel: Panel) -> LagPlan | None:
-        n_times, lagged = panel.stop - panel.start, ("value", self.design.response)
+        n_times = panel.stop - panel.start
         if WEIGHT in panel.channels:
             return None
         if n_times not in self._lag_plans:
-            plain = not self.design.reshapes_inputs
-            plan = LagPlan.of(self._measured, n_times, {lagged: TARGET} if plain else {})
-            self._lag_plans[n_times] = plan
+            same = {self._lag_channel: TARGET} if self._lags_equal_targets else {}
+            self._lag_plans[n_times] = LagPlan.of(self._measured, n_times, same)
         return self._lag_plans[n_times]
 
 
 def _equal_pools(owner: np.ndarray, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Group the chosen series into (owner, member) rectangles, one for each size of pool."""
+    """Group the chosen series into (owner, series) arrays, one for each size of pool."""
     series = np.flatnonzero(chosen)
     series = series[np.argsort(owner[series], kind="stable")]
     owners, first, sizes = np.unique(owner[series], return_index=True, return_counts=True)

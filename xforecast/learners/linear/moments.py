@@ -54,6 +54,11 @@ class Moments(NamedTuple):
         square = (*shape, n_columns, n_columns)
         return cls(np.zeros(shape, int), np.zeros(shape), np.zeros(square[:-1]), np.zeros(square))
 
+    @property
+    def divisor(self) -> np.ndarray:
+        """The total weight, or 1 for a table with no rows."""
+        return np.where(self.weight > 0, self.weight, 1)
+
     def at(self, index: object) -> Moments:
         """Index the leading axes."""
         return Moments(*(part[index] for part in self))  # type: ignore[call-overload]

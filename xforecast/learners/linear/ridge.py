@@ -1,9 +1,9 @@
-"""The default learner, as a scikit-learn estimator."""
+"""Ridge regression on standardised columns, as a scikit-learn estimator."""
 
 from __future__ import annotations
 
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     """An estimator that predicts from ``coef_`` and ``intercept_`` in raw units."""
 
     coef_: np.ndarray
-    intercept_: Any
+    intercept_: np.ndarray
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict from a table with the columns it was fitted on."""
@@ -34,7 +34,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
 
 
 class StandardizedRidge(MultiOutputMixin, LinearRegressor):
-    """Ridge regression on standardised columns: the ``"linear"`` preset.
+    """Ridge regression on standardised columns, with a penalty that it can choose itself.
 
     Parameters
     ----------
@@ -71,14 +71,16 @@ class StandardizedRidge(MultiOutputMixin, LinearRegressor):
         self.alpha_ = float(solution.alpha[0])
         return self
 
-    def solve(self, moments: Moments, n_targets: int, shared_spectrum: bool = False) -> Solution:
+    def solve(self, moments: Moments, n_targets: int, share_eigenvectors: bool = False) -> Solution:
         """Fit a batch of tables from their moments."""
         alpha = (
-            choose_alpha(moments, n_targets, shared_spectrum) if self.alpha is None else self.alpha
+            choose_alpha(moments, n_targets, share_eigenvectors)
+            if self.alpha is None
+            else self.alpha
         )
         return solve_ridge(moments, n_targets, alpha, standardize=True)
 
 
-def is_penalty(alpha: Any) -> bool:
+def is_penalty(alpha: object) -> bool:
     """Tell whether ``alpha`` is one finite number of at least 0."""
     return isinstance(alpha, Real) and 0 <= float(alpha) < np.inf

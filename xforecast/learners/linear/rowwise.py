@@ -11,7 +11,7 @@ from functools import reduce
 
 import numpy as np
 
-from xforecast.features.columns import Column, Table, stack
+from xforecast.features.columns import Channels, Column, Table, stack
 from xforecast.features.panel import Panel
 from xforecast.learners.linear.moments import Moments, diagonal, typical
 
@@ -26,14 +26,14 @@ def rowwise_cost(tables: Sequence[Table], n_times: int) -> float:
 
 
 def batch_shape(tables: Sequence[Table], n_times: int, pool_size: int) -> tuple[int, int, int]:
-    """Return how many owners, members and origins to measure at a time."""
+    """Return how many owners, series of a pool and origins to measure at a time."""
     fixed, moving = _column_counts(tables)
     per_row = fixed + moving + len(tables)
     # Too few rows, and joining their moments would cost more than measuring them.
     worth_joining = 8 * len(tables) * (fixed + moving // len(tables))
     rows = max(BATCH_VALUES // per_row, min(worth_joining, MOST_VALUES // per_row), 1)
-    members = min(max(rows // n_times, 1), pool_size)
-    return max(BATCH_VALUES // (per_row * n_times * pool_size), 1), members, rows
+    n_series = min(max(rows // n_times, 1), pool_size)
+    return max(BATCH_VALUES // (per_row * n_times * pool_size), 1), n_series, rows
 
 
 def rowwise_moments(panel: Panel, tables: Sequence[Table], n_owners: int) -> Moments:
@@ -41,19 +41,19 @@ def rowwise_moments(panel: Panel, tables: Sequence[Table], n_owners: int) -> Mom
     pool_size = panel.n_series // n_owners
     first = panel.start + min(table.first_origin for table in tables)
     stop = max(panel.stop - min(table.last_step for table in tables), first + 1)
-    _, members, rows = batch_shape(tables, panel.stop - panel.start, pool_size)
+    _, n_series, rows = batch_shape(tables, panel.stop - panel.start, pool_size)
     channels = {k: v.reshape(n_owners, pool_size, -1) for k, v in panel.channels.items()}
     static = [column for column in tables[0].predictors if column.role == "static"]
     places = [i for i, column in enumerate(tables[0].columns) if column.role != "static"]
-    # Static columns never enter the rows: each member's weight and sums are all they need.
+    # Static columns never enter the rows: each series' weight and sums are all they need.
     own = np.zeros((n_owners, len(tables), pool_size, 1 + len(places))) if static else None
 
-    def measure(member: int, origin: int) -> Moments:
-        batch = {key: values[:, member : member + members] for key, values in channels.items()}
-        sums = None if own is None else own[:, :, member : member + members]
+    def measure(series: int, origin: int) -> Moments:
+        batch = {key: values[:, series : series + n_series] for key, values in channels.items()}
+        sums = None if own is None else own[:, :, series : series + n_series]
         return _measure(batch, tables, range(origin, min(origin + rows, stop)), panel.start, sums)
 
-    starts = [(m, o) for m in range(0, pool_size, members) for o in range(first, stop, rows)]
+    starts = [(m, o) for m in range(0, pool_size, n_series) for o in range(first, stop, rows)]
     moments = reduce(Moments.join, (measure(*start) for start in starts))
     if own is None:
         return moments
@@ -69,9 +69,9 @@ def rowwise_moments(panel: Panel, tables: Sequence[Table], n_owners: int) -> Mom
 
 
 def _measure(
-    channels: dict, tables: Sequence[Table], origins: range, start: int, own: np.ndarray | None
+    channels: Channels, tables: Sequence[Table], origins: range, start: int, own: np.ndarray | None
 ) -> Moments:
-    """Measure one batch of (owner, member, time) channels, adding members' sums to ``own``."""
+    """Measure one batch of (owner, series, time) channels, adding each series' sums to ``own``."""
     columns = [column for column in tables[0].columns if column.role != "static"]
     fixed_columns = [column for column in columns if not column.moves]
     moving_columns = [column for table in tables for column in table.columns if column.moves]
@@ -83,9 +83,9 @@ def _measure(
     moving = _rows(moving_columns, channels, origins)
     moving = moving.reshape(n_owners, n_tables, -1, moving.shape[-1])  # (owner, table, column, row)
     keep = ~np.isnan(moving).any(axis=2) & ~np.isnan(fixed[:, :-1]).any(axis=1)[:, None]
-    by_member = keep.reshape(n_owners, n_tables, pool_size, -1)
+    by_series = keep.reshape(n_owners, n_tables, pool_size, -1)
     for number, table in enumerate(tables):
-        by_member[:, number, :, : max(start + table.first_origin - origins.start, 0)] = False
+        by_series[:, number, :, : max(start + table.first_origin - origins.start, 0)] = False
     weights = [table.read_weights(channels, origins) for table in tables]
     root = None
     if weights[0] is not None:
@@ -99,7 +99,7 @@ def _measure(
     centre = np.concatenate([fixed_centre[:, None].repeat(n_tables, 1), moving_centre], axis=-1)
     order = np.argsort(np.argsort([column.moves for column in columns], kind="stable"))
     if own is not None:
-        own += _member_sums(
+        own += _series_sums(
             fixed, moving, keep if root is None else root**2, centre, order, pool_size
         )
 
@@ -122,7 +122,9 @@ def _measure(
     return Moments.from_sums(count, square[..., -1, -1], centre, sums, products)
 
 
-def _rows(columns: Sequence[Column], channels: dict, origins: range, spare: int = 0) -> np.ndarray:
+def _rows(
+    columns: Sequence[Column], channels: Channels, origins: range, spare: int = 0
+) -> np.ndarray:
     n_owners, pool_size = next(iter(channels.values())).shape[:2]
     block = np.empty((n_owners, len(columns) + spare, pool_size, len(origins)))
     stack(columns, channels, origins, out=block.swapaxes(0, 1))
@@ -147,7 +149,7 @@ def _fixed_products(
     common = None if root is None else root.max(axis=1, keepdims=True)
     if root is None or ((root == common) | ~keep).all():
         scaled = fixed if common is None else fixed * common
-        square = _less_unused_rows(scaled, keep)
+        square = _products_without_unused_rows(scaled, keep)
         if square is not None:
             cross = moving.reshape(n_owners, -1, n_rows) @ scaled.mT
             return square, cross.reshape(n_owners, n_tables, n_moving, -1)
@@ -159,7 +161,7 @@ def _fixed_products(
     return np.stack(squares, axis=1), np.stack(crosses, axis=1)
 
 
-def _less_unused_rows(fixed: np.ndarray, keep: np.ndarray) -> np.ndarray | None:
+def _products_without_unused_rows(fixed: np.ndarray, keep: np.ndarray) -> np.ndarray | None:
     """Take each step's unused rows off the products of all rows; None if slow or inexact."""
     # Without gaps each step only loses rows at the end, so it starts from the step before.
     nested = not (keep[:, 1:] > keep[:, :-1]).any()
@@ -200,7 +202,7 @@ def _self_products(moving: np.ndarray) -> np.ndarray:
     return moving @ moving.mT
 
 
-def _member_sums(
+def _series_sums(
     fixed: np.ndarray,
     moving: np.ndarray,
     weights: np.ndarray,
@@ -208,7 +210,7 @@ def _member_sums(
     order: np.ndarray,
     pool_size: int,
 ) -> np.ndarray:
-    """Return (owner, table, member, 1 + column): each member's weight, then its weighted sums."""
+    """Return (owner, table, series, 1 + column): each series' weight, then its weighted sums."""
     fixed, moving, weights = (
         block.reshape(*block.shape[:-1], pool_size, -1)
         for block in (fixed, moving, weights.astype(float))

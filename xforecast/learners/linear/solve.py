@@ -28,12 +28,12 @@ def solve_ridge(
     fit_intercept: bool = True,
 ) -> Solution:
     """Minimise the weighted squared error plus ``alpha`` times the squared coefficients."""
-    scatter, mean = _varying_scatter(moments), moments.mean
+    scatter, mean = varying_scatter(moments), moments.mean
     if not fit_intercept:
         scatter = scatter + moments.weight[..., None, None] * mean[..., None] * mean[..., None, :]
     alpha = np.broadcast_to(alpha, moments.weight.shape)
     penalty = alpha[..., None] * (_variance(scatter, moments, n_targets) if standardize else 1)
-    coef = _least_squares(scatter, penalty, n_targets)
+    coef = least_squares(scatter, penalty, n_targets)
     intercept = mean[..., -n_targets:] - np.vecdot(coef, mean[..., None, :-n_targets])
     if not fit_intercept:
         intercept[...] = 0
@@ -42,24 +42,24 @@ def solve_ridge(
     return Solution(coef, intercept, alpha)
 
 
-def choose_alpha(moments: Moments, n_targets: int, shared_spectrum: bool = False) -> np.ndarray:
+def choose_alpha(moments: Moments, n_targets: int, share_eigenvectors: bool = False) -> np.ndarray:
     """Choose each standardised ridge's penalty by generalised cross-validation.
 
-    With ``shared_spectrum`` the last leading axis holds tables of the same predictors on nearly
+    With ``share_eigenvectors`` the last leading axis holds tables of the same predictors on nearly
     the same rows, and the first one's eigenvectors stand for all. Each table's own least-squares
     fit still sets its errors, so the score is exact for the first and close for the rest.
     """
-    scatter = _varying_scatter(moments)
-    weight = np.where(moments.weight > 0, moments.weight, 1)[..., None]
+    scatter = varying_scatter(moments)
+    weight = moments.divisor[..., None]
     variance = _variance(scatter, moments, n_targets)
     deviation = np.sqrt(variance)
-    sources = np.s_[..., :1, :] if shared_spectrum else np.s_[..., :]
+    sources = np.s_[..., :1, :] if share_eigenvectors else np.s_[..., :]
     inverse = 1 / np.sqrt(weight * np.where(variance > 0, variance, np.inf))[sources]
     square = scatter[(*sources, slice(None))][..., :-n_targets, :-n_targets]
     values, vectors = np.linalg.eigh(square * inverse[..., None] * inverse[..., None, :])
     values = np.maximum(values, 0)[..., None]
 
-    coef = _least_squares(scatter, PENALTIES[0] * weight * variance, n_targets)
+    coef = least_squares(scatter, PENALTIES[0] * weight * variance, n_targets)
     total = diagonal(scatter)[..., -n_targets:].sum(axis=-1, keepdims=True) / weight
     explained = (coef * scatter[..., -n_targets:, :-n_targets]).sum(axis=(-1, -2))[..., None]
     unexplained = np.maximum(total - explained / weight, 1e-12 * total)
@@ -74,7 +74,7 @@ def choose_alpha(moments: Moments, n_targets: int, shared_spectrum: bool = False
     return PENALTIES[best] * moments.weight
 
 
-def _varying_scatter(moments: Moments) -> np.ndarray:
+def varying_scatter(moments: Moments) -> np.ndarray:
     """Return the scatter with columns that vary by no more than rounding made constant."""
     spread = diagonal(moments.scatter)
     if not np.isfinite(spread).all():
@@ -88,20 +88,14 @@ def _varying_scatter(moments: Moments) -> np.ndarray:
 
 
 def _variance(scatter: np.ndarray, moments: Moments, n_targets: int) -> np.ndarray:
-    weight = np.where(moments.weight > 0, moments.weight, 1)
-    return diagonal(scatter)[..., :-n_targets] / weight[..., None]
+    return diagonal(scatter)[..., :-n_targets] / moments.divisor[..., None]
 
 
-def _least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> np.ndarray:
+def least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> np.ndarray:
     """Solve the normal equations, with the smallest coefficients where they are singular."""
     size = scatter.shape[-1] - n_targets
-    system = scatter.copy()
+    system = _penalised(scatter, penalty, size)
     spread = diagonal(system)
-    spread[..., :size] += penalty
-    # Factoring with the targets attached does the forward substitution too. Their own block is
-    # not used, and inflating it keeps a perfect fit positive definite.
-    spread[..., size:] *= n_targets + 1
-    spread[spread == 0] = 1
     try:
         factor = np.linalg.cholesky(system)
     except np.linalg.LinAlgError:
@@ -115,6 +109,42 @@ def _least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> 
     if collinear.any():
         coef[collinear] = _smallest_solution(system[collinear], size)
     return coef
+
+
+def residual_squares(scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return what least squares on the first ``size`` columns leaves of the rest, and their rank.
+
+    Collinear columns must already have a small penalty on the diagonal.
+    """
+    system = _penalised(scatter, 0.0, size)
+    try:
+        factor = np.linalg.cholesky(system)
+    except np.linalg.LinAlgError:
+        factor = np.linalg.cholesky(_positive_definite(system))
+    spread, explained = diagonal(scatter), factor[..., size:, :size]
+    independent = diagonal(factor)[..., :size] ** 2 > 1e-8 * spread[..., :size]
+    rank = (independent & (spread[..., :size] > 0)).sum(axis=-1)
+    return np.maximum(spread[..., size:] - np.vecdot(explained, explained), 0), rank
+
+
+def _penalised(scatter: np.ndarray, penalty: np.ndarray | float, size: int) -> np.ndarray:
+    """Return a copy to factor, with the penalty on the first ``size`` columns."""
+    system = scatter.copy()
+    spread = diagonal(system)
+    spread[..., :size] += penalty
+    # Factoring with the targets attached does the forward substitution too. Their own block is
+    # not used, and inflating it keeps a perfect fit positive definite.
+    spread[..., size:] *= scatter.shape[-1] - size + 1
+    spread[spread == 0] = 1
+    return system
+
+
+def _positive_definite(system: np.ndarray) -> np.ndarray:
+    """Raise the diagonal of those matrices that rounding has left with a negative eigenvalue."""
+    scale = np.sqrt(diagonal(system))[..., None]
+    least = np.linalg.eigvalsh(system / scale / scale.mT)[..., :1]
+    diagonal(system)[...] *= np.where(least < 1e-13, 1 + 1e-12 + 2 * np.abs(least), 1)
+    return system
 
 
 def _smallest_solution(system: np.ndarray, size: int) -> np.ndarray:

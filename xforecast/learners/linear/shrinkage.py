@@ -1,0 +1,126 @@
+"""A ridge regression that corrects a blend of simple forecasts, for a batch of tables.
+
+The penalty is Bayesian: the variance of the noise over the prior variance of each correction.
+So it vanishes on data that has no noise, and on no other.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from xforecast.features.columns import as_slice
+from xforecast.learners.linear.anchors import (
+    Lags,
+    blend_simple_forecasts,
+    independent_rows,
+    rounding_variance,
+)
+from xforecast.learners.linear.moments import Moments, diagonal
+from xforecast.learners.linear.solve import least_squares, residual_squares, varying_scatter
+
+#: The prior deviation of the correction to lag 1. As in the Minnesota prior, older lags get less.
+LAG_DEVIATION = 0.15
+#: With this many independent noisy rows, a correction to the sum of the lags' weights is halved.
+LEVEL_ROWS = 30
+#: The least share of the anchor's error that the other predictors are expected to explain.
+LEAST_EXPLAINED = 0.1
+#: A penalty, relative to a column's own variance, that only keeps collinear columns solvable.
+LEAST_PENALTY = 1e-10
+
+
+class Corrected(NamedTuple):
+    """Fitted linear models in raw units."""
+
+    coef: np.ndarray  # (owner, table, target, predictor)
+    intercept: np.ndarray  # (owner, table, target)
+    unexplained: np.ndarray  # (owner, table): the share of the anchor's error that is noise
+
+
+def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corrected:
+    """Fit (owner, table) moments. ``n_changes`` is each owner's `Jumps.n_changes`."""
+    size, is_lag = len(lags.numbers), lags.numbers > 0
+    moments = moments._replace(scatter=varying_scatter(moments))
+    anchor = blend_simple_forecasts(moments, lags)
+    system = _with_errors_as_targets(moments.scatter, np.nan_to_num(anchor.coef))
+    spread = diagonal(moments.scatter)[..., :size]
+    diagonal(system)[..., :size] += LEAST_PENALTY * spread
+
+    rounding, divisor = rounding_variance(moments, size), moments.divisor[..., None]
+    error = diagonal(system)[..., size:] / divisor + rounding
+    squares, rank = residual_squares(system, size)
+    left = (squares / divisor + rounding) * moments.n_rows[..., None]
+    spare = moments.n_rows - 1 - rank
+    noise = _noise_variance(left, spare, error)
+    # A few large events can be fitted exactly, however many quiet rows lie between them.
+    lag_noise = _noise_variance(left, np.minimum(spare, n_changes[:, None] - rank), error)
+
+    # Weights have no unit, so the penalty is for a row of average weight.
+    row_weight = (moments.divisor / np.maximum(moments.n_rows, 1))[..., None]
+    per_row = spread / np.maximum(moments.n_rows, 1)[..., None]
+    unexplained = (noise / error).mean(axis=-1, keepdims=True)
+    n_others = np.count_nonzero(spread[..., ~is_lag], axis=-1, keepdims=True)
+    penalty = np.where(
+        is_lag,
+        lag_noise.mean(axis=-1, keepdims=True) * row_weight * _lag_precision(lags),
+        per_row * n_others * unexplained / (1 - (1 - LEAST_EXPLAINED) * unexplained),
+    )
+    rows = independent_rows(moments, lags)
+    _penalise_level(system, is_lag, LEVEL_ROWS * (lag_noise / error / rows).mean(axis=-1))
+    coef = anchor.coef + least_squares(system, penalty, lags.steps.shape[-1])
+
+    # What the anchor misses on average is kept as far as it stands out from the noise.
+    mean, mean_target = moments.mean[..., None, :size], moments.mean[..., size:]
+    missed = mean_target - np.vecdot(anchor.coef, mean) - anchor.constant
+    doubt = 2 * noise / rows
+    dropped = np.where(spare[..., None] > 0, doubt / (missed**2 + doubt), 1)
+    intercept = mean_target - np.vecdot(coef, mean) - dropped * missed
+    return Corrected(coef, intercept, unexplained[..., 0])
+
+
+def _with_errors_as_targets(scatter: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """Return the scatter of the predictors and a forecast's errors, taken as uncorrelated."""
+    size = coef.shape[-1]
+    before = scatter[..., size:, :size]
+    cross = before - coef @ scatter[..., :size, :size]
+    squares = diagonal(scatter)[..., size:] - np.vecdot(coef, before + cross)
+    system = scatter.copy()
+    system[..., size:, size:] = 0
+    system[..., size:, :size], system[..., :size, size:] = cross, cross.mT
+    # Where the errors are all but 0, rounding must not leave the matrix indefinite.
+    diagonal(system)[..., size:] = np.maximum(squares, 1e-13 * diagonal(scatter)[..., size:])
+    return system
+
+
+def _noise_variance(squares: np.ndarray, spare: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """Estimate it on the high side, from the residuals of a fit with ``spare`` degrees of freedom.
+
+    The factor is close to that of the upper 95% confidence limit when they are few.
+    """
+    freedom = np.maximum(spare, 1)[..., None]
+    limit = squares / freedom * np.square(np.square(1 + 3 / freedom))
+    return np.where(spare[..., None] > 0, np.minimum(limit, most), most)
+
+
+def _lag_precision(lags: Lags) -> np.ndarray:
+    """Return one over each lag's prior variance, as (table, predictor).
+
+    A lag in phase with the target is as old as its number of seasons. Errors overlap at later
+    steps, which makes their rows worth less.
+    """
+    seasons_back = np.ceil(lags.numbers / lags.season)
+    age = np.where(lags.seasonal.any(axis=1), seasons_back, lags.numbers)
+    return age * np.sqrt(lags.steps.mean(axis=1, keepdims=True)) / LAG_DEVIATION**2
+
+
+def _penalise_level(system: np.ndarray, is_lag: np.ndarray, strength: np.ndarray) -> None:
+    """Penalise the sum of the lags' corrections, in proportion to the variance of their mean.
+
+    A level that wanders varies so much that no fixed penalty restrains this sum, and a small
+    error in it makes forecasts explode or fall back to an old level.
+    """
+    if is_lag.any():
+        places = as_slice(np.flatnonzero(is_lag))
+        block = np.s_[..., places if isinstance(places, slice) else places[:, None], places]
+        system[block] += (strength * system[block].mean(axis=(-1, -2)))[..., None, None]
