@@ -58,7 +58,7 @@ class AnchoredEngine(LinearEngine):
     def summarise(self, panel: Panel, ownership: Ownership) -> tuple[Owned, Extent]:
         """Measure each owner's extent, and its moments once spikes are clipped."""
         times = np.s_[:, panel.start : panel.stop]
-        jumps = Jumps.of(self._weighted(panel, self._lag_channel))
+        jumps = Jumps.of(self._weighted(panel, self._lag_channel), self._lag_numbers.max(initial=0))
         limit = jumps.spike_limit if self._clips_spikes else np.full(panel.n_series, np.inf)
         low, high = np.empty((2, panel.n_series, len(self._ranged_channels)))
         for number, channel in enumerate(self._ranged_channels):

@@ -104,7 +104,7 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         targets = rows.y.reshape(len(rows.y), -1)
         lags = self._checked_lags(targets.shape[1])
         others = np.flatnonzero(lags.numbers == 0)
-        jumps = Jumps.of(targets[None, :, 0])
+        jumps = Jumps.of(targets[None, :, 0], lags.numbers.max())
         guarded = lags.numbers.any() and not self.differenced
         self.spike_limit_ = float(jumps.spike_limit[0]) if guarded else np.inf
         if not len(others):

@@ -14,6 +14,10 @@ from xforecast.learners.linear.moments import Moments, diagonal
 SMOOTHING = 0.8
 #: The most rows that step 1's errors count for when another step weighs the simple forecasts.
 STEP_ONE_ROWS = 15
+#: The log of each simple forecast's prior weight, with a constant and without, in the order of
+#: `Lags.simple_forecasts`. The mean is the steadiest, and those that repeat single old values
+#: the least steady. The last one already follows a trend, so it takes no constant.
+LOG_PRIOR = np.array([[1, 0, 0, 0, -1, -np.inf], [0, 0, 0, 0, -1, -2]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,11 @@ class Lags:
 
     @cached_property
     def simple_forecasts(self) -> np.ndarray:
-        """The (table, target, forecast, predictor) coefficients of each simple forecast."""
+        """The (table, target, forecast, predictor) coefficients of each simple forecast.
+
+        They are 0, the latest value, the last season's mean, an exponentially weighted mean, the
+        seasonal naive forecast, and that plus the change over the last season.
+        """
         numbers, present = self.numbers, self.numbers > 0
         if not present.any():
             return np.zeros((*self.steps.shape, 1, len(numbers)))
@@ -48,7 +56,7 @@ class Lags:
         season_before = numbers == latest + self.season
         change_over_season = (1.0 * naive - season_before) * (has_season & season_before.any())
 
-        forecasts = np.zeros((*self.steps.shape, 6, len(numbers)))  # the first reads no lag
+        forecasts = np.zeros((*self.steps.shape, 6, len(numbers)))
         forecasts[..., 1:4, :] = naive, window / window.sum(), smoothed / smoothed.sum()
         forecasts[..., 4, :] = seasonal_naive
         forecasts[..., 5, :] = seasonal_naive + change_over_season
@@ -60,6 +68,7 @@ class Anchor(NamedTuple):
 
     coef: np.ndarray  # (..., predictor)
     constant: np.ndarray
+    drift_variance: np.ndarray  # the variance of an estimate of that constant, if it is a drift
 
 
 def blend_simple_forecasts(moments: Moments, lags: Lags) -> Anchor:
@@ -73,16 +82,19 @@ def blend_simple_forecasts(moments: Moments, lags: Lags) -> Anchor:
     bias, variance = _errors(moments, forecasts)
     # A fitted constant flatters the error, as any fitted parameter does.
     with_constant = variance * ((n_rows + 1) / np.maximum(n_rows - 1, 1))
-    error = np.concatenate([with_constant, variance + bias**2], axis=-1)
+    drift_variance = _drift_variance(moments, lags, variance)
+    error = np.concatenate([with_constant + drift_variance, variance + bias**2], axis=-1)
     log_error = np.log(error + rounding_variance(moments, n_predictors)[..., None])
 
     rows = independent_rows(moments, lags)[..., None]
-    score = -0.5 * rows * log_error
+    n_forecasts = forecasts.shape[-2]
+    score = LOG_PRIOR[:, :n_forecasts].ravel() - 0.5 * rows * log_error
     if lags.starts_with_step_one:
         # Step 1 has the most rows, and only its lags have seen the latest values.
         score -= 0.5 * np.minimum((rows[:, :1, :1] - 1) / 2, STEP_ONE_ROWS) * log_error[:, :1, :1]
-    n_forecasts = forecasts.shape[-2]
-    score[..., :n_forecasts] -= np.where(n_rows > (n_forecasts > 1), 0.5 * np.log(rows + 1), np.inf)
+    # A constant has the cost of any parameter. One row cannot test it against other forecasts.
+    fewest_rows = 2 if n_forecasts > 1 else 1
+    score[..., :n_forecasts] -= np.where(n_rows >= fewest_rows, 0.5 * np.log(rows + 1), np.inf)
     if not lags.differenced:
         score[..., n_forecasts] = -np.inf  # a forecast of 0
 
@@ -91,7 +103,7 @@ def blend_simple_forecasts(moments: Moments, lags: Lags) -> Anchor:
     shares /= shares.sum(axis=-1, keepdims=True)
     both = shares[..., :n_forecasts] + shares[..., n_forecasts:]
     coef = (both.transpose(1, 2, 0, 3) @ forecasts).transpose(2, 0, 1, 3)
-    return Anchor(coef, np.vecdot(shares[..., :n_forecasts], bias))
+    return Anchor(coef, np.vecdot(shares[..., :n_forecasts], bias), np.vecdot(both, drift_variance))
 
 
 def independent_rows(moments: Moments, lags: Lags) -> np.ndarray:
@@ -103,6 +115,18 @@ def rounding_variance(moments: Moments, n_predictors: int) -> np.ndarray:
     """Return the size below which each target's squared error cannot be told from 0."""
     spread = diagonal(moments.scatter)[..., n_predictors:] / moments.divisor[..., None]
     return 1e-13 * spread + (1e-14 * moments.mean[..., n_predictors:]) ** 2 + 1e-300
+
+
+def _drift_variance(moments: Moments, lags: Lags, variance: np.ndarray) -> np.ndarray:
+    """Return how unsure each forecast's constant is, judged by step 1 as for a random walk.
+
+    Far ahead, every row may span the same level shift, which then looks like a steady drift.
+    """
+    if not lags.starts_with_step_one:
+        return np.zeros_like(variance)
+    spans = np.vecdot(lags.simple_forecasts, lags.numbers - 1 + lags.steps[..., None, None])
+    n_rows = np.maximum(moments.n_rows[:, :1, None, None], 1)
+    return variance[:, :1, :1] / n_rows * (spans**2 / np.maximum(spans[0, 0], 1))
 
 
 def _errors(moments: Moments, forecasts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

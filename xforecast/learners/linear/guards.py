@@ -11,12 +11,14 @@ from xforecast.learners.linear.moments import Moments, diagonal
 
 #: A spike lies this many times further from its neighbours than the largest jump that recurs.
 SPIKE_FACTOR = 2
-#: A jump recurs if it was matched twice, and once more for each run of this many times.
-RECURRENCE_TIMES = 500
+#: From this many times on, two spikes can be told from a peak that recurs.
+TWO_SPIKE_TIMES = 100
+#: A longer series may have one more outlying jump for each run of this many times.
+TIMES_PER_OUTLIER = 500
 #: A value may also lie beyond its neighbours by this many times their own difference.
 GROWTH_FACTOR = 3
 #: The share of its range by which a predictor that explains nothing may leave that range.
-RANGE_MARGIN = 0.25
+RANGE_MARGIN = 0.15
 
 
 class Jumps(NamedTuple):
@@ -27,7 +29,7 @@ class Jumps(NamedTuple):
     n_changes: np.ndarray  # how many there are in effect: a few, if a few dwarf the rest
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Jumps:
+    def of(cls, values: np.ndarray, oldest_lag: int) -> Jumps:
         """Measure (series, time) values, which may have gaps."""
         jumps = np.zeros((len(values), values.shape[-1] + 2))
         np.subtract(values[:, 1:], values[:, :-1], out=jumps[:, 3:])
@@ -42,7 +44,9 @@ class Jumps(NamedTuple):
         stillness = count / np.maximum(_count(jumps > 0), 1)
 
         # One spike makes two jumps, so the third largest is the first that it leaves alone.
-        place = 3 + count // RECURRENCE_TIMES
+        # More are passed over only when a peak that the lags can predict has had time to recur.
+        place = 3 + 2 * (count >= max(TWO_SPIKE_TIMES, 3 * oldest_lag))
+        place += count // max(TIMES_PER_OUTLIER, 3 * oldest_lag)
         jumps.partition(-place.max(), axis=-1)
         top = np.sort(jumps[:, -place.max() :])
         largest, recurring = top[:, -1], top[np.arange(len(top)), -place]
