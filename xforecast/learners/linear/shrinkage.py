@@ -73,7 +73,7 @@ def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corre
     # What the anchor misses on average is kept as far as it stands out from the noise.
     mean, mean_target = moments.mean[..., None, :size], moments.mean[..., size:]
     missed = mean_target - np.vecdot(anchor.coef, mean) - anchor.constant
-    doubt = 2 * (noise / rows + anchor.drift_variance)
+    doubt = 2 * (noise / rows + anchor.drift_variance * (noise / error)[:, :1, :1])
     dropped = np.where(spare[..., None] > 0, doubt / (missed**2 + doubt), 1)
     intercept = mean_target - np.vecdot(coef, mean) - dropped * missed
     return Corrected(coef, intercept, unexplained[..., 0])
