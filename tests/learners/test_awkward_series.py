@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-import xforecast as xf
 from samples import series
 
 N_SERIES = 60
