@@ -17,6 +17,7 @@ from xforecast.features.windows import EWM, Expanding, Rolling
 from xforecast.learners.boost import BoostedRidge
 from xforecast.learners.estimator_engine import LearnerError
 from xforecast.learners.lasso.ranked_lasso import RankedLasso
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN
@@ -32,6 +33,7 @@ from xforecast.version import __version__ as __version__
 __all__ = [
     "EWM",
     "RNN",
+    "AnchoredRidge",
     "Anomaly",
     "BoostedRidge",
     "BoxCox",
