@@ -52,6 +52,9 @@ MAKERS = {
     "categories": _fit(leading=["price", "deal"], predictors=["state"], pool=...),
     "boosted categories": _fit(leading=["price", "deal"], learner=xf.BoostedRidge(3), pool=...),
     "cftime": _fit(transform=[xf.Anomaly()], features=[xf.Fourier("year")]),
+    "anchored": _fit(bounds=(20, None)),
+    "anchored boost": _fit(learner=xf.BoostedRidge(3), pool=...),
+    "half months": _fit(),
     "baseline": _fit(learner="climatology", response_lags="auto", leading=None),
     "auto": _auto,
     "calibrated": lambda train: _fit()(train).calibrate(),
@@ -61,6 +64,8 @@ MAKERS = {
 
 
 def data_of(name):
+    if name == "half months":
+        return sales().assign_coords(time=pd.date_range("2015-01-01", periods=64, freq="SMS"))
     return sales("360_day" if name == "cftime" else None)
 
 

@@ -250,7 +250,7 @@ def test_a_kept_ensemble_refits_its_members_and_searches_afresh_in_a_window(vers
     again = model.refit(data)
     pd.testing.assert_frame_equal(again.leaderboard, model.leaderboard)
     assert [m.response_lags for m in again.members] == [m.response_lags for m in model.members]
-    fresh = data.isel(time=slice(54)).direct.auto("y", horizon=2, leading=["price"])
+    fresh = data.isel(time=slice(54)).direct.auto("y", horizon=2, leading=["price"], bounds=None)
     window = again.crossval(xf.Holdout(10)).models[0]
     pd.testing.assert_frame_equal(window.leaderboard, fresh.leaderboard)
 
@@ -270,7 +270,7 @@ def test_the_format_page_lists_every_tag_with_its_fields():
 def test_no_field_of_a_part_is_left_out_of_the_format():
     unsaved = {"steps", "sample_share", "validation_start", "parts", "state", "training"}
     for tag, kind in PARTS.items():
-        if is_dataclass(kind.cls):
+        if is_dataclass(kind.cls) and tag_of(kind.cls) == tag:
             assert {field.name for field in fields(kind.cls)} - set(kind.names) <= unsaved, tag
         elif kind.names and hasattr(kind.cls, "get_params"):
             assert set(kind.cls().get_params()) == set(kind.names)

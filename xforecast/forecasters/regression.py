@@ -126,7 +126,8 @@ class Regression(Forecaster):
             )
         layout = self.layout(training)
         groups = layout.group_numbers(source)[..., None]
-        lacking = has_data & ~np.take_along_axis(n_rows.all(axis=-1), groups, axis=-1)[..., 0]
+        complete = self._has_learner().all(axis=-1)
+        lacking = has_data & ~np.take_along_axis(complete, groups, axis=-1)[..., 0]
         if lacking.any() and not quiet:
             ranks = layout.ranks()[lacking]
             names = dict.fromkeys(map(layout.describe, ranks[:3]))
@@ -135,6 +136,12 @@ class Regression(Forecaster):
                 f"to fit every step, such as {'; '.join(names)}. Those steps are NaN. Use fewer "
                 "lags, pool=, or transform=[xf.FillForward(n)]."
             )
+
+    def _has_learner(self) -> Array:
+        """Mark the (*series, group, table) that can forecast. The default learner needs no row."""
+        if "intercept" not in self.state:
+            return self.state["n_rows"] > 0
+        return ~np.isnan(self.state["intercept"][..., 0])
 
 
 @dataclass(frozen=True)

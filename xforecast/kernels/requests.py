@@ -12,7 +12,7 @@ from xforecast.features.needs import Needs
 from xforecast.kernels.assembly import Assembly
 from xforecast.kernels.tiles import Tile
 
-LOW, HIGH = "low", "high"  # each series' bounds, in the tile if there are any
+LOW, HIGH = "lower bound", "upper bound"  # of each series, in the tile if there are any
 MOST_STEPS = 100_000
 
 

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from xforecast.learners.scaled import Sample
+from xforecast.learners.sample import Sample
 
 #: Length scales, as multiples of the typical distance between standardised rows.
 LENGTHS = np.array([0.25, 0.5, 1, 2])

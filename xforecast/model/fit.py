@@ -31,6 +31,7 @@ from xforecast.labels.source import (
     require_labels,
 )
 from xforecast.learners.choice import resolve_learner
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.model.classes import DirectForecaster, fit_recipe
 from xforecast.threads import showing_progress
 
@@ -160,7 +161,7 @@ def fit(
         _refuse_for_baseline(str(learner), design, others)
         recipe = Baseline.named(str(learner), design, inputs.last - inputs.first + 1)
     else:
-        if isinstance(learner, str) and learner == "linear":
+        if isinstance(estimator, AnchoredRidge):
             design = with_gaps_estimated(design)
         sample = None if sample is None else whole_number(sample, "sample")
         inputs, held_out = _with_validation(inputs, validation, design)

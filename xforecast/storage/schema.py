@@ -28,10 +28,13 @@ from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.training_facts import Training
 from xforecast.labels import clocks
 from xforecast.labels.layout import Axis
+from xforecast.labels.pattern_clock import PatternClock
 from xforecast.labels.timebase import Timebase
 from xforecast.learners.estimator_engine import EstimatorEngine
 from xforecast.learners.lasso.lasso_engine import RankedLassoEngine
 from xforecast.learners.lasso.ranked_lasso import RankedLasso
+from xforecast.learners.linear.anchored_engine import AnchoredEngine
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.linear_engine import LinearEngine
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.storage.kind import Kind, record
@@ -79,10 +82,12 @@ PARTS: dict[str, Kind] = {
     "search": record(Search, "design season_given bounds"),
     "calibrated": record(Calibrated, "wraps=parts steps errors log_offset state"),
     # Learners
+    "anchored engine": record(AnchoredEngine, "estimator design"),
     "linear engine": record(LinearEngine, "estimator design"),
     "estimator engine": record(EstimatorEngine, "estimator design"),
     "ranked lasso engine": record(RankedLassoEngine, "estimator design"),
     "ranked lasso": _settings(RankedLasso, "criterion lag_weights periods exogenous keep_path"),
+    "anchored ridge": _settings(AnchoredRidge, "lags step season differenced"),
     "standardized ridge": _settings(StandardizedRidge, "alpha"),
     "ridge": _settings(Ridge),
     "least squares": _settings(LinearRegression),
@@ -110,7 +115,11 @@ PARTS: dict[str, Kind] = {
     "timebase": record(Timebase, "kind unit calendar has_year_zero zone local"),
     "step clock": record(clocks.StepClock, "base start step"),
     "month clock": record(clocks.MonthClock, "base start step anchor shift"),
-    "business clock": record(clocks.BusinessClock, "base start weekmask holidays step"),
+    "pattern clock": record(PatternClock, "base days times rules holidays step"),
+    # Only read, since the tag above matches first.
+    "business clock": record(
+        PatternClock, "base start weekmask holidays step", PatternClock.of_business_days
+    ),
     "offset clock": record(clocks.OffsetClock, "base start offset"),
 }
 

@@ -14,6 +14,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from xforecast.learners.boost import BoostedRidge
 from xforecast.learners.gp import GaussianProcess
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN
@@ -25,6 +26,7 @@ from xforecast.storage.sklearn_internals import PRIVATE_TYPES, check_bounds
 
 #: Our own estimators, by the name that a file knows them by in any release.
 OWN_CLASSES: dict[str, type] = {
+    "AnchoredRidge": AnchoredRidge,
     "BoostedRidge": BoostedRidge,
     "CubicSplines": CubicSplines,
     "GaussianProcess": GaussianProcess,

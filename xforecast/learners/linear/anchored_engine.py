@@ -146,7 +146,8 @@ class AnchoredEngine(LinearEngine):
         lagged = self._lag_channel
         channels[lagged] = clipped(lagged, panel.channels[lagged][:, times])
         if self._lags_equal_targets and WEIGHT not in channels:
-            channels[TARGET] = channels[lagged]
+            # An estimated gap is read as a lag, but is never a target.
+            channels[TARGET] = np.where(np.isnan(channels[TARGET]), np.nan, channels[lagged])
         elif not self._has_predictors:
             channels[TARGET] = clipped(TARGET, self._weighted(panel, TARGET))
         return replace(panel, channels=channels)
