@@ -102,9 +102,10 @@ def test_a_later_zero_or_gap_costs_no_forecast():
     assert model.forecast(data).notnull().all()
 
 
-def test_too_little_data_is_refused():
-    with pytest.raises(ValueError, match="auto needs over 21 times"):
-        series(range(15)).direct.auto(horizon=10)
+@pytest.mark.parametrize(("n_times", "horizon"), [(15, 10), (12, 12), (6, [5]), (3, 1), (2, 1)])
+def test_data_too_short_to_try_the_whole_horizon_is_still_forecast(n_times, horizon):
+    data = series(50 + np.random.default_rng(0).normal(size=n_times))
+    assert (abs(data.direct.auto(horizon=horizon).forecast(data) - 50) < 15).all()
 
 
 @pytest.mark.parametrize("lazy", [False, True])
@@ -159,15 +160,16 @@ def test_it_reads_no_variable_that_was_not_named():
     assert data.direct.auto("y", horizon=2).forecast(data).variable.notnull().all()
 
 
-def test_a_long_gap_before_the_scored_times_is_refused():
+def test_with_nothing_to_score_the_candidates_share_equally():
     data = series(range(12), time=[0, 1, *range(50, 60)])
-    with pytest.raises(ValueError, match="no series has enough values"):
-        data.direct.auto(horizon=3, freq=1)
+    model = data.direct.auto(horizon=3, freq=1)
+    assert model.forecast(data).notnull().all()
+    assert model.leaderboard.share.sum() == pytest.approx(1)
 
 
 def test_a_short_training_window_is_named_as_the_cause():
     with pytest.raises(ValueError, match="in a training window"):
-        seasonal(24, 4).direct.auto(horizon=2).crossval()
+        seasonal(24, 4).direct.auto(horizon=2, candidates=[{"response_lags": 12}]).crossval()
 
 
 def test_a_missing_plan_is_never_filled_from_the_past():
@@ -186,3 +188,68 @@ def test_a_last_time_with_no_weight_does_not_sway_the_choice():
     spoilt = data.assign(y=data.y.where(data.trust > 0, 1e6))
     boards = [d.direct.auto("y", weights="trust").leaderboard for d in (data, spoilt)]
     pd.testing.assert_frame_equal(*boards)
+
+
+def test_totals_of_sparse_counts_are_unbiased_and_the_leaderboard_shows_bias():
+    time = pd.date_range("2020", periods=300)
+    counts = np.random.default_rng(3).poisson(0.1, (300, 40))
+    data = xr.DataArray(counts, {"time": time}, ("time", "item"))
+    model = data.direct.auto(horizon=7)
+    assert model.forecast(data).mean().item() == pytest.approx(0.1, rel=0.1)
+    assert not model.leaderboard.index.str.contains("root|log").any()
+    rising = ramp().direct.auto().leaderboard
+    assert rising.bias["naive"] == pytest.approx(-2 / ramp()[-6:].mean().item())
+
+
+def test_the_leaderboard_does_not_flatter():
+    shown, fresh = [], []
+    for seed in range(30):
+        walk = series(np.random.default_rng(seed).normal(size=160).cumsum())
+        model = walk[:60].direct.auto(horizon=3)
+        shown.append(model.leaderboard.mase.iloc[0])
+        fresh.append(model.backtest(walk).loss("mase").mean().item())
+    assert np.mean(shown) > 0.85 * np.mean(fresh)
+
+
+def test_a_year_is_not_learnt_before_it_has_repeated():
+    time = pd.date_range("2020", periods=95, freq="W")
+    walk = xr.DataArray(np.random.default_rng(0).normal(size=95).cumsum(), {"time": time})
+    assert not walk.direct.auto(horizon=8).leaderboard.index.str.contains("anomal|season").any()
+
+
+def test_cycles_that_the_clock_does_not_have_are_used():
+    day, rng = np.arange(460), np.random.default_rng(0)
+    values = 3 * np.sin(2 * np.pi * day / 29.53) + 2 * (day % 10 == 0) + rng.normal(0, 0.3, 460)
+    data = xr.DataArray(values, {"time": pd.date_range("2020", periods=460)})
+    model = data[:400].direct.auto(horizon=30)
+    assert model.backtest(data).loss("rmse").mean() < 0.5
+
+
+def test_a_leading_predictor_is_read_where_the_response_is():
+    rng = np.random.default_rng(0)
+    load, level = rng.normal(size=(2, 420)).cumsum(axis=1) * [[1], [0.2]]
+    data = xr.Dataset({"y": ("time", 3 * load + level), "load": ("time", load)})
+    data = data.assign_coords(time=pd.date_range("2020", periods=420))
+    model = data.isel(time=slice(350)).direct.auto("y", horizon=2, leading=["load"])
+    assert model.backtest(data).loss("rmse").max() < 0.35
+
+
+@pytest.mark.parametrize("gaps", [0, 0.05])
+def test_a_long_horizon_is_one_answer_through_every_call(gaps):
+    data = seasonal(900, 40)
+    data = data.where(np.random.default_rng(1).random(data.shape) >= gaps)
+    model = data[:760].direct.auto(horizon=70, season=40)
+    made = model.forecast(data[:800])
+    assert abs(made - data[800:870]).mean() < 0.33
+    backtest = model.backtest(data, start=799, stride=50)
+    np.testing.assert_allclose(backtest.forecasts[0], made)
+    np.testing.assert_allclose(model.refit(data[:760]).forecast(data[:800]), made)
+
+
+def test_features_and_groups_reach_the_candidates():
+    data = panel(n_times=60)
+    model = data.direct.auto("y", features=[xf.Rolling(6), xf.Fourier(5)], groupby="state")
+    assert model.leaderboard.index.str.startswith("by state").any()
+    for member in model.members:
+        if hasattr(member, "n_rows"):
+            assert member.prepared_predictor_names.count("y_RollingMean6") == 1

@@ -2,124 +2,256 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from xforecast.auto.survey import Survey
-from xforecast.features.design import Feature, Transform
+from xforecast.features.design import Design, Feature, Lags, Transform
 from xforecast.features.differences import Difference, WindowCenter
 from xforecast.features.powers import BoxCox, Log
-from xforecast.features.seasons import Fourier
+from xforecast.features.seasons import Calendar, Fourier
 from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import Rolling
 from xforecast.labels.layout import Pool
 
-NAIVE = "naive"
-MOST_DENSE_LAGS = 200
-MOST_BOOSTED_ROWS = 3_000_000  # over all steps
+MOST_DENSE_LAGS = 400  # a longer span is read only around the turns of its cycle
+BOOSTED_VALUES = (2_000, 5_000_000)  # fewer teach trees little, and more do not fit in memory
 
 
-class Candidate(NamedTuple):
-    """A model to try."""
+@dataclass(frozen=True)
+class Candidate:
+    """A model to try, in terms of what it changes in the design that was asked for."""
 
     name: str
     lags: Sequence[int]
-    transforms: Sequence[Transform]
+    transforms: Sequence[Transform] = ()
     features: Sequence[Feature] = ()
     pool: Pool = None
+    groupby: tuple[str, ...] = ()
     learner: str = "linear"
+    leading: Mapping[str, Lags] = field(default_factory=dict)
+    recent: int | None = None  # how many of the last times it trains on
 
 
-def candidates(
-    survey: Survey, dims: Sequence[Hashable], dated: bool, n_rows: int
-) -> list[Candidate]:
-    """List what suits the data. ``n_rows`` counts a pooled learner's rows over all steps."""
-    return [*_baselines(survey, dated), *_learned(survey, dims, dated, n_rows)]
+@dataclass(frozen=True)
+class Catalogue:
+    """Lists the candidates that suit some data."""
 
+    survey: Survey
+    asked: Design
+    longest_lag: int
+    dims: Sequence[str]
+    groupby: tuple[str, ...]
+    n_values: int
 
-def _baselines(survey: Survey, dated: bool) -> Iterator[Candidate]:
-    yield Candidate(NAIVE, (), [], learner="naive")
-    if survey.season > 1:
-        yield Candidate("seasonal naive", (), [], learner="seasonal_naive")
-    yield Candidate("climatology", (), _anomaly(survey, dated), learner="climatology")
-
-
-def _learned(
-    survey: Survey, dims: Sequence[Hashable], dated: bool, n_rows: int
-) -> Iterator[Candidate]:
-    season, long_season = survey.season, survey.long_season
-    cycle = season if season > 1 else 6
-    centre = WindowCenter(min(cycle, max(survey.length // 4, 1)))
-    scale, anomaly = Standardize(season), _anomaly(survey, dated)
-    waves = [Fourier("year", 2)] if survey.yearly else []
-    smooth = [Rolling(n, min_periods=1) for n in (6, 20, 100) if n <= survey.length // 2]
-
-    def lags(cycles: int = 1, span: int = 0) -> list[int]:
-        """Take whole cycles, then the times around each season's turn as far back as ``span``."""
-        turns = range(cycle, max(span, cycles * cycle) + 1, cycle)
-        near = {*range(1, min(cycles * cycle, 54) + 2), *(t + k for t in turns for k in (-1, 0, 1))}
-        return sorted(lag for lag in near if lag <= max(survey.length // 3, 1))
-
-    own, few = lags(1, long_season), lags()[:3]
-    powers: dict[str, list[Transform]] = {"": []}
-    if survey.least >= 0 and survey.typical > 0:
-        powers["root, "] = [BoxCox(0.5, 1e-9 * survey.typical * (survey.least == 0), strict=False)]
-    if survey.least > 0:
-        powers["log, "] = [Log(strict=False)]
-    mild, strong = list(powers)[:2][-1], list(powers)[-1]
-
-    # Every lag of a long season costs far more than its turns alone, and is worth it for a few.
-    whole = range(1, long_season + 2) if 0 < long_season <= MOST_DENSE_LAGS else own
-    for name, power in powers.items():
-        chosen = own if name == "log, " else whole
-        yield Candidate(f"per series: {name}centred", chosen, [*power, centre], waves)
-    yield Candidate("per series: levels", own, [])
-    yield Candidate("per series: changes", own, [Difference(1)])
-    if season > 1:
-        yield Candidate("per series: seasonal changes", own, [Difference(season)])
-    if long_season:
-        longer = [*powers[strong], centre]
-        yield Candidate(f"per series: {strong}two long seasons", lags(1, 2 * long_season), longer)
+    def __iter__(self) -> Iterator[Candidate]:
+        yield Candidate("naive", [1], learner="naive")
+        if self.survey.season > 1:
+            yield Candidate("seasonal naive", [1], learner="seasonal_naive")
         yield Candidate(
-            "per series: long-season changes", lags(), [*powers[strong], Difference(long_season)]
+            "climatology", [1], self._anomalies or [Standardize()], learner="climatology"
         )
-    if anomaly:
-        seasonal = [*powers[strong], Detrend(), *anomaly]
-        yield Candidate(
-            f"per series: {strong}anomalies, centred", few, [*powers[strong], *anomaly, centre]
-        )
-        yield Candidate(
-            f"per series: {strong}detrended anomalies, centred", few, [*seasonal, centre]
-        )
-        yield Candidate(f"per series: {mild}anomalies", few, [*powers[mild], *anomaly])
-        yield Candidate(
-            f"pooled: {strong}detrended anomalies, centred",
-            lags(2),
-            [*seasonal, scale, centre],
-            pool=...,
-        )
-    yield Candidate("pooled: centred, long", lags(3, long_season), [scale, centre], waves, ...)
-    rooted = [*powers[mild], scale, centre]
-    yield Candidate(f"pooled: {mild}centred", lags(2, long_season), rooted, waves, ...)
-    levels = [*powers[mild], *anomaly, Standardize()]
-    kind = f"{mild}{'anomalies' if anomaly else 'levels'}, smoothed"
-    yield Candidate(f"pooled: {kind}", own, levels, smooth, ...)
-    for dim in dims if len(dims) > 1 else ():
-        yield Candidate(f"pooled over {dim}: {kind}", own, levels, smooth, (dim,))
-    if 2_000 <= n_rows <= MOST_BOOSTED_ROWS:
-        boosted = [*powers[mild], Standardize()]
-        yield Candidate(f"pooled: {mild}boosted", own, boosted, [*smooth, *waves], ..., "boost")
+        yield from self._per_series()
+        yield from self._for_other_cycles()
+        yield from self._pooled()
+        yield from self._with_matching_lags()
 
+    def _per_series(self) -> Iterator[Candidate]:
+        survey, (power, named), anomalies = self.survey, self._power, self._anomalies
+        own, centre, long = self._lags(self._cycle), self._centre, survey.long_season
+        yield Candidate("per series: levels", own)
+        yield Candidate("per series: centred", own, [centre])
+        steady = not survey.lumpy  # or a single old value, and a trend, are mostly noise
+        if steady:
+            yield Candidate("per series: changes", own, [Difference(1)])
+        if self._smooth:
+            yield Candidate("per series: levels, smoothed", own, [], self._smooth)
+        if power:
+            yield Candidate(f"per series: {named}levels", own, power)
+            yield Candidate(f"per series: {named}centred", own, [*power, centre])
+        if self._recent:
+            yield Candidate("per series: recent levels", own, [], self._smooth, recent=self._recent)
+        if survey.season > 1 and steady:
+            changes = [*power, Difference(survey.season)]
+            yield Candidate(f"per series: {named}seasonal changes", own[:3], changes)
+        if long:
+            yield Candidate(f"per series: {named}long season", self._lags(long), [*power, centre])
+        if long and steady:
+            changes = [*power, Difference(long)]
+            yield Candidate(f"per series: {named}long-season changes", self._turns(0), changes)
+        if anomalies:
+            name, plain = f"per series: {named}", [*power, *anomalies]
+            yield Candidate(f"{name}anomalies, smoothed", own, plain, self._smooth)
+            yield Candidate(f"{name}anomalies, centred", own[:3], [*plain, centre])
+        if anomalies and steady:
+            detrended = [*power, Detrend(), *anomalies, centre]
+            yield Candidate(f"{name}detrended anomalies, centred", own[:3], detrended)
 
-def _anomaly(survey: Survey, dated: bool) -> list[Anomaly]:
-    """Remove the longest cycle that the data repeats."""
-    if survey.yearly and not survey.long_season:
-        return [Anomaly("year")]
-    if survey.season == 1 or survey.length < 2 * survey.season:
-        return []
-    return (
-        [Anomaly("week" if dated else survey.long_season)]
-        if survey.long_season
-        else [Anomaly(survey.season)]
-    )
+    def _for_other_cycles(self) -> Iterator[Candidate]:
+        cycles = [period for period in self.survey.cycles if self.survey.length >= 2 * period]
+        if not cycles:
+            return
+        named = "cycle of " + " and ".join(f"{period:.4g}" for period in cycles)
+        # A period that is no whole number of steps has no places to average, so it gets a curve.
+        removed = [
+            Anomaly(p, None if p == round(p) <= 400 else min(int(p // 4), 6) or 1) for p in cycles
+        ]
+        removed = [*self._anomalies, *removed]
+        own, whole = self._lags(self._cycle), self._lags(round(max(*cycles, self._cycle)))
+        yield Candidate(f"per series: {named}, as lags", whole, [self._centre])
+        yield Candidate(f"per series: {named}, as anomalies", own, removed, self._smooth)
+        yield Candidate(f"per series: {named}, centred", own[:3], [*removed, self._centre])
+
+    def _pooled(self) -> Iterator[Candidate]:
+        (power, named), anomalies, smooth = self._power, self._anomalies, self._smooth
+        scaled: list[Transform] = [Standardize(self.survey.season), self._centre]
+        own, twice = self._lags(self._cycle), self._lags(2 * self._cycle)
+        longest = self._lags(max(3 * self._cycle, self.survey.long_season))
+        yield Candidate("pooled: centred, long", longest, scaled, pool=...)
+        centred, kind = [*power, *scaled], f"{named}centred, smoothed"
+        yield Candidate(f"pooled: {kind}", twice, centred, smooth, ...)
+        if self._recent:
+            yield Candidate(
+                f"pooled: recent, {kind}", twice, centred, smooth, ..., recent=self._recent
+            )
+        if anomalies and not self.survey.lumpy:
+            name = f"pooled: {named}detrended anomalies, centred"
+            detrended = [*power, Detrend(), *anomalies, *scaled]
+            yield Candidate(name, self._turns(2 * self._cycle), detrended, pool=...)
+        levels = [*power, *anomalies, Standardize()]
+        kind = f"{named}{'anomalies' if anomalies else 'levels'}, smoothed"
+        yield Candidate(f"pooled: {kind}", own, levels, smooth, ...)
+        for dim in self.dims if len(self.dims) > 1 else ():
+            yield Candidate(f"pooled over {dim}: {kind}", own, levels, smooth, (dim,))
+        if self.groupby:
+            by = f"by {' and '.join(self.groupby)}"
+            yield Candidate(f"{by}: {kind}", own, levels, smooth, groupby=self.groupby)
+            yield Candidate(f"{by}: {named}centred", twice, centred, groupby=self.groupby)
+        if self._boosts:
+            features: list[Feature] = [
+                *smooth,
+                *self._calendar,
+                *[Fourier("year", 2)] * self.survey.yearly,
+            ]
+            lags, transforms = self._turns(self.survey.long_season), [*power, Standardize()]
+            yield Candidate(f"pooled: {named}boosted", lags, transforms, features, ..., (), "boost")
+
+    def _with_matching_lags(self) -> Iterator[Candidate]:
+        """Show a leading predictor where the response is read too, so that changes can be seen."""
+        asked, survey, (power, named) = self.asked, self.survey, self._power
+        names = [n for n in asked.known_ahead if n not in asked.categorical]
+        if not names:
+            return
+        # Lags that are no shorter than the horizon ask nothing more of future=.
+        periods = [period for period in (survey.season, survey.long_season) if period > 1]
+        lags = {-(-asked.horizon[-1] // period) * period for period in periods}
+        lags |= {min(lags) + survey.season} if lags else set()
+        older = {lag for lag in lags if lag < self.longest_lag}
+        leading = {name: tuple(sorted({*asked.leading_lags[name], *older})) for name in names}
+        windows = dict.fromkeys((1, self._centre.window or 1))
+        levels = [Rolling(window, "mean", name, 1) for name in names for window in windows]
+        turns, centred = self._turns(survey.long_season), [*power, self._centre]
+        name = "predictors at matching lags"
+        yield Candidate(f"per series: {named}{name}", turns, centred, levels, leading=leading)
+        yield Candidate(
+            f"per series: {named}predictors and calendar",
+            turns[:3],
+            centred,
+            [*levels, *self._calendar],
+        )
+        if self._recent:
+            yield Candidate(
+                f"per series: recent, {name}",
+                turns,
+                [self._centre],
+                levels,
+                leading=leading,
+                recent=self._recent,
+            )
+        if self._boosts:
+            features: list[Feature] = [*levels, *self._smooth, *self._calendar]
+            yield Candidate(
+                f"pooled: boosted, {name}",
+                turns,
+                [Standardize()],
+                features,
+                ...,
+                (),
+                "boost",
+                leading,
+                self._recent,
+            )
+
+    # The ingredients
+
+    @property
+    def _cycle(self) -> int:
+        """The span of one set of lags: the season, or a few steps if there is none."""
+        return self.survey.season if self.survey.season > 1 else 6
+
+    def _lags(self, span: int) -> list[int]:
+        """Take every lag of a span and one more, or of too long a span only its turns."""
+        if span > MOST_DENSE_LAGS:
+            return self._turns(span)
+        return list(range(1, min(span + 1, self.longest_lag) + 1))
+
+    def _turns(self, span: int) -> list[int]:
+        """Take the latest lags, and those around each cycle's turn as far back as ``span``."""
+        cycle = self._cycle
+        turns = [*range(cycle, max(span, cycle) + 1, cycle)[:8], max(span, cycle)]
+        near = {*range(1, min(cycle, 30) + 2), *(turn + k for turn in turns for k in (-1, 0, 1))}
+        return sorted(lag for lag in near if lag <= self.longest_lag)
+
+    @property
+    def _centre(self) -> WindowCenter:
+        window = self._cycle * (-(-50 // self._cycle) if self.survey.lumpy else 1)
+        return WindowCenter(min(window, max(self.survey.length // 4, 1), self.longest_lag))
+
+    @property
+    def _smooth(self) -> list[Rolling]:
+        return [Rolling(n, min_periods=1) for n in (6, 20, 100) if n <= self.survey.length // 2]
+
+    @property
+    def _power(self) -> tuple[list[Transform], str]:
+        """A logarithm or a root, where undoing it loses next to nothing of the mean."""
+        survey = self.survey
+        if survey.least < 0 or survey.skewed or not survey.typical:
+            return [], ""
+        if survey.least > 0 and survey.root_bias < 0.015:  # a logarithm loses twice as much
+            return [Log(strict=False)], "log, "
+        return [BoxCox(0.5, 1e-9 * survey.typical, strict=False)], "root, "
+
+    @cached_property
+    def _anomalies(self) -> list[Anomaly]:
+        """Remove the cycles of the clock that the data has repeated."""
+        survey, days = self.survey, self.survey.pace.step_days
+        year = [Anomaly("year")] * survey.yearly
+        if survey.long_season:
+            return [Anomaly("week" if days else survey.long_season), *year]
+        is_the_year = survey.yearly and survey.season * (days or 0) > 300
+        return [Anomaly(survey.season), *year] if survey.season > 1 and not is_the_year else year
+
+    @property
+    def _calendar(self) -> list[Calendar]:
+        survey = self.survey
+        dated_week = survey.long_season and survey.pace.step_days
+        fields = ["season"] * (1 < survey.season <= 24) + ["weekday"] * bool(dated_week)
+        return [Calendar(name) for name in fields]
+
+    @property
+    def _recent(self) -> int | None:
+        """The last quarter of the times, or enough horizons and seasons to learn from."""
+        survey = self.survey
+        count = max(
+            survey.length // 4,
+            12 * self.asked.horizon[-1],
+            8 * (survey.long_season or self._cycle),
+            200,
+        )
+        return count if 1.6 * count < survey.length and not self.asked.reads_whole_past else None
+
+    @property
+    def _boosts(self) -> bool:
+        return BOOSTED_VALUES[0] <= self.n_values <= BOOSTED_VALUES[1]

@@ -12,7 +12,7 @@ from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis, Layout
 from xforecast.labels.source import Source
 
-SAMPLE_VALUES = 1_000_000  # the candidates are scored on about this much data at most
+SAMPLE_VALUES = 400_000  # the candidates are scored on about this much data at most
 LEAST_FILLED = 0.1  # the share of series with data below which an even spread is too thin
 
 Places = dict[Hashable, np.ndarray]

@@ -1,4 +1,4 @@
-"""The search behind ``auto``: score the candidates on the end of the data, and combine the best."""
+"""The search behind ``auto``: try the candidates on the end of the data, and combine the best."""
 
 from __future__ import annotations
 
@@ -6,106 +6,129 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from xforecast.auto.candidates import Candidate, candidates
+from xforecast.auto.candidates import Catalogue
+from xforecast.auto.entries import Entry, entry_for
 from xforecast.auto.sampling import sample_series
 from xforecast.auto.survey import Survey
 from xforecast.auto.trial import Trial
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.features.panel import counted
-from xforecast.forecasters.arguments import read_design
-from xforecast.forecasters.baselines import BASELINES, Baseline
 from xforecast.forecasters.bounds import Bounds
-from xforecast.forecasters.ensemble import Ensemble
+from xforecast.forecasters.ensemble import Ensemble, most_recent
 from xforecast.forecasters.fitted import Fitted
-from xforecast.forecasters.regression import RegressionRecipe
+from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import refuse_infinite
 from xforecast.labels.inputs import Inputs
-from xforecast.learners.choice import resolve_learner
 from xforecast.threads import progress_bar, showing_progress
+
+MOST_TIMES = 20_000  # built-in candidates learn from this many last times, or thirty horizons
+LAST_RESORT = 1e-9  # naive's least share, which counts only where no other member has a forecast
 
 
 @dataclass(frozen=True)
 class Search:
     """The whole choice as a recipe, so that cross-validation makes it afresh in each window."""
 
-    design: Design  # the horizon and the predictors, which every candidate has
+    design: Design  # the horizon, predictors and features, which every built-in candidate has
     season_given: bool
     bounds: Bounds = None
+    groupby: tuple[str, ...] = ()
+    entries: tuple[Entry, ...] = ()  # the user's own candidates
+    built_in: bool = True
 
     @property
     def variables(self) -> set[str]:
         """The variables that candidates may read."""
-        return Needs((self.design,)).variables
+        asked = Needs((self.design,)).variables | set(self.groupby)
+        return asked.union(*(entry.recipe.variables for entry in self.entries))
 
-    def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Ensemble, Training]:
+    def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Forecaster, Training]:
         """Score, share out and fit."""
-        sample = sample_series(inputs, self.variables)
+        horizon, longest = self.design.horizon, self._longest(inputs)
+        sample = sample_series(most_recent(inputs, longest), self.variables)
         values = _on_clock(sample, self.design.weights)
         has_data = ~np.isnan(values).all(axis=-1)
         if not has_data.any():
             raise ValueError(
                 f"No series could be fitted: {self.design.response!r} is entirely missing."
             )
-        survey = Survey.of(values[has_data], self.design.pace, self.season_given)
-        last_step = self.design.horizon[-1]
-        n_held = max(survey.length // 5, last_step)
-        if values.shape[-1] - n_held <= last_step + 1:
-            raise ValueError(
-                f"auto needs over {2 * last_step + 1:,} times to train and score step {last_step}, "
-                f"but there are {values.shape[-1]:,}. Use a shorter horizon, or fit."
-            )
-        n_rows = inputs.source.variable.size * len(self.design.horizon)
-        dated = self.design.pace.step_days is not None and self.design.pace.step_days < 1
-        dims = sorted((d for d in inputs.source.dims if inputs.source.data.sizes[d] > 1), key=str)
-        shorter = survey._replace(length=max(survey.length - n_held, 1))
-        listed = {c.name: c for c in candidates(shorter, dims, dated, n_rows)}
-
-        with progress_bar(2 * len(listed)) as advance, showing_progress(None):
-            trial = Trial(sample, values, n_held, self.design.horizon, survey.season, self.bounds)
-            for name, candidate in listed.items():
-                if trial.has_room_for(candidate):
-                    trial.add(name, self._recipe(candidate, trial.training, survey))
+        survey = Survey.of(values[has_data], self.design.pace, self.season_given, horizon[-1])
+        trial = Trial(sample, values, survey, horizon, self.bounds)
+        entries = self._entries(inputs, survey, trial)
+        with progress_bar(len(entries) + 1) as advance, showing_progress(None):
+            for entry in entries.values():
+                trial.add(entry)
                 advance()
-            board = trial.leaderboard()
+            board = self._leaderboard(trial, entries)
             shares = board.share[board.share > 0].sort_values(ascending=False, kind="stable")
-            members = []
-            for name in shares.index:
-                fitted = Fitted(*self._recipe(listed[name], inputs, survey).fit(inputs)).computed()
-                members.append(fitted.forecaster)
-                advance()
-        return Ensemble(tuple(shares), board, self, parts=tuple(members)), fitted.training
+            chosen = [entries[name] for name in shares.index]
+            recent = tuple(entry.recent or longest for entry in chosen)
+            members = [
+                entry.for_steps(horizon).fit(most_recent(inputs, count))[0]
+                for entry, count in zip(chosen, recent, strict=True)
+            ]
+            ensemble = Ensemble(
+                tuple(shares),
+                board,
+                self,
+                recent=recent,
+                central=survey.central,
+                parts=tuple(members),
+            )
+            fitted = Fitted(ensemble, ensemble.measured(inputs), self.bounds).computed()
+            advance()
+        return fitted.forecaster, fitted.training
 
-    def _recipe(
-        self, candidate: Candidate, inputs: Inputs, survey: Survey
-    ) -> Baseline | RegressionRecipe:
-        asked = self.design
-        features, transforms = candidate.features, candidate.transforms
-        own = read_design(
-            inputs,
-            asked.horizon,
-            candidate.lags or 1,  # a baseline sets its own
-            features=features,
-            transform=transforms,
-            season=survey.season,
-        )
-        if candidate.learner in BASELINES:
-            own = replace(own, weights=asked.weights)
-            return Baseline.named(candidate.learner, own, survey.length)
-        design = replace(
-            asked,
-            response_lags=own.response_lags,
-            pace=own.pace,
-            features=own.features,
-            transforms=own.transforms,
-            estimates_gaps=True,
-        )
-        if candidate.pool is None:  # to a series' own learner, a static value is a constant
-            labelled = tuple(name for name in design.categorical if name not in design.static)
-            design = replace(design, static=(), categorical=labelled)
-        return RegressionRecipe(design, resolve_learner(candidate.learner), candidate.pool)
+    def _longest(self, inputs: Inputs) -> int | None:
+        """Limit how many times are learnt from, unless the user's choices may need them all."""
+        limited = not (self.entries or self.design.reads_whole_past)
+        return max(MOST_TIMES, 30 * self.design.horizon[-1]) if limited else None
+
+    def _entries(self, inputs: Inputs, survey: Survey, trial: Trial) -> dict[str, Entry]:
+        """List the candidates that the data is long enough for."""
+        source, last = inputs.source, self.design.horizon[-1]
+        n_times = trial.n_trained + trial.n_held
+        # Members share one clock, so the user's own take the season that was found.
+        entries = [
+            replace(e, recipe=replace(e.recipe, design=replace(e.recipe.design, pace=survey.pace)))
+            for e in self.entries
+        ]
+        if self.built_in:
+            shorter = survey._replace(length=max(survey.length - trial.n_held, 1))
+            longest_lag = max(min(shorter.length // 3, n_times - last), 1)
+            dims = sorted(str(dim) for dim in source.dims if source.data.sizes[dim] > 1)
+            n_values = math.prod(source.shape) * n_times
+            catalogue = Catalogue(shorter, self.design, longest_lag, dims, self.groupby, n_values)
+            taken = {entry.name for entry in entries}
+            offered = (candidate for candidate in catalogue if candidate.name not in taken)
+            entries += [entry_for(c, self.design, trial.inputs, shorter) for c in offered]
+        listed = {entry.name: entry for entry in entries if entry.times_needed(last) <= n_times}
+        if not listed:
+            raise ValueError(
+                f"The {n_times:,} times are too few for any of the candidates. Give them fewer "
+                "lags, or add ... to the list for the built-in ones."
+            )
+        return listed
+
+    def _leaderboard(self, trial: Trial, entries: dict[str, Entry]) -> pd.DataFrame:
+        """Rank the candidates. If the data is too short to score any, they share equally."""
+        if trial.forecasts:
+            board = trial.leaderboard()
+        else:
+            names = pd.Index(entries, name="candidate")
+            board = pd.DataFrame({"mase": np.nan, "bias": np.nan, "share": 1 / len(names)}, names)
+        # The user's candidates are all shown, with no score if they were too long to try.
+        unscored = [entry.name for entry in self.entries if entry.name not in board.index]
+        if self.built_in and "naive" not in board.index:
+            unscored.append("naive")
+        board = board.reindex([*board.index, *unscored]).fillna({"share": 0})
+        if self.built_in:
+            board.loc["naive", "share"] = max(board.share["naive"], LAST_RESORT)
+        return board
 
 
 def _on_clock(inputs: Inputs, weights: str | None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the candidates are chosen from: a response's length, sign and seasons."""
+"""What the candidates are chosen from: a response's length, noise and cycles."""
 
 from __future__ import annotations
 
@@ -6,61 +6,87 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xforecast.auto.cycles import autocorrelation, find_cycles, first_peak
 from xforecast.features.seasons import Pace
 from xforecast.features.transforms import series_mean
+from xforecast.kernels.blending import CENTRAL_SHARE
 
 LONGEST_SEASON = 400
+SPECTRUM_VALUES = 100_000  # cycles are looked for in about this much data
 
 
 class Survey(NamedTuple):
     """Measurements of the training response."""
 
-    season: int
+    pace: Pace
     long_season: int  # a multiple of the season, such as the week of hourly data; or 0
-    yearly: bool  # whether it spans years of steps too short for lags to cover one
+    cycles: tuple[float, ...]  # other periods that the data repeats
     length: int  # of the typical series, from its first value to the end of the data
+    gaps: float  # the share of that stretch which is missing
     least: float
     typical: float  # the mean size of a value
+    root_bias: float  # the share by which a forecast of the square root would be too low
 
     @classmethod
-    def of(cls, values: np.ndarray, pace: Pace, season_given: bool) -> Survey:
+    def of(cls, values: np.ndarray, pace: Pace, season_given: bool, last_step: int) -> Survey:
         """Measure (series, time) values, each of which has data."""
-        length = int(np.median(values.shape[-1] - np.isnan(values).argmin(axis=-1)))
-        season, days = pace.season, pace.step_days
+        lengths = values.shape[-1] - np.isnan(values).argmin(axis=-1)
+        length = int(np.median(lengths))
+        season, days = pace
         if season == 1 and not season_given:
-            season = _first_peak(
-                _autocorrelation(values, 1)[: min(length // 3, LONGEST_SEASON) + 2]
-            )
+            season = first_peak(autocorrelation(values, 1)[: min(length // 3, LONGEST_SEASON) + 2])
         if days is not None and round(season * days, 6) == 1:
-            cycles = 7
+            seasons = 7
+        elif season > 1 and days is None:
+            seasons = first_peak(autocorrelation(values, season)[: length // 3 : season][:16], True)
         else:
-            of_cycles = _autocorrelation(values, season)[: length // 3 : season][:16]
-            cycles = _first_peak(of_cycles, standing_out=True) if season > 1 and days is None else 1
-        long_season = season * cycles if cycles > 1 and length >= 3 * season * cycles else 0
-        yearly = days is not None and days < 10 and length * days > 1.5 * 365
-        size = float(np.nanmean(np.abs(values)))
-        return cls(season, long_season, yearly, length, float(np.nanmin(values)), size)
+            seasons = 1
+        long_season = season * seasons if seasons > 1 and length >= 3 * season * seasons else 0
+        known = [season * seasons, *([365.25 / days] if days else [])]
+        some = values[:: 1 + len(values) * length // SPECTRUM_VALUES, -length:]
+        return cls(
+            Pace(season, days),
+            long_season,
+            find_cycles(some, known),
+            length,
+            1 - np.count_nonzero(~np.isnan(values)) / lengths.sum(),
+            float(np.nanmin(values)),
+            float(np.nanmean(np.abs(values))),
+            _root_bias(values, season * max(last_step // (2 * season), 1)),
+        )
+
+    @property
+    def season(self) -> int:
+        """The season, once the data has repeated it; otherwise 1."""
+        return self.pace.season if self.length >= 2 * self.pace.season else 1
+
+    @property
+    def yearly(self) -> bool:
+        """Whether it repeats a year of steps that are too short for lags to cover one."""
+        days = self.pace.step_days
+        return days is not None and days < 10 and self.length * days >= 2 * 364
+
+    @property
+    def skewed(self) -> bool:
+        """Whether noise is so large beside the level that the median lies well below the mean."""
+        return self.least >= 0 and self.root_bias > 0.03
+
+    @property
+    def lumpy(self) -> bool:
+        """Whether noise is about as large as the level, as in rain and slow sales."""
+        return self.least >= 0 and self.root_bias > 0.15
+
+    @property
+    def central(self) -> float:
+        """The part of the shares to average. Lumpy forecasts would lose their mean if trimmed."""
+        return 1.0 if self.lumpy else CENTRAL_SHARE
 
 
-def _autocorrelation(values: np.ndarray, lag: int) -> np.ndarray:
-    """Average the series' autocorrelations of their changes over ``lag`` steps."""
-    changes = values[:, lag:] - values[:, :-lag]
-    if not changes.size:
-        return np.zeros(1)
-    changes = np.nan_to_num(changes - series_mean(changes))
-    n_times = changes.shape[-1]
-    products = np.fft.irfft(np.abs(np.fft.rfft(changes, 2 * n_times)) ** 2)[:, :n_times]
-    varying = products[products[:, 0] > 0]
-    return (varying / varying[:, :1]).sum(axis=0) / max(len(varying), 1)
-
-
-def _first_peak(correlation: np.ndarray, standing_out: bool = False) -> int:
-    """Return the shortest lag whose peak is nearly the highest, or 1 if none is clear."""
-    middle = correlation[2:-1]
-    rise = middle - np.maximum(correlation[1:-2], correlation[3:])
-    height, clear = (
-        (np.minimum(rise, middle), 0.05) if standing_out else (middle * (rise > 0), 0.25)
-    )
-    if height.max(initial=0) < clear:
-        return 1
-    return 2 + int(np.argmax(height >= 0.8 * height.max()))
+def _root_bias(values: np.ndarray, lag: int) -> float:
+    """Squaring a forecast of the root loses the variance of its errors. Relate that to the mean."""
+    roots = np.sqrt(np.maximum(values, 0))
+    lag = lag if 2 * lag <= values.shape[-1] else 1
+    changes = roots[:, lag:] - roots[:, :-lag]
+    variance, mean = series_mean((changes - series_mean(changes)) ** 2) / 2, series_mean(roots**2)
+    usable = (mean > 0) & ~np.isnan(variance)
+    return float((variance[usable] / mean[usable]).mean()) if usable.any() else 0.0

@@ -1,4 +1,4 @@
-"""Scoring candidates on the end of the training data, and sharing out the forecast."""
+"""Scoring candidates from rolling origins at the end of the training data."""
 
 from __future__ import annotations
 
@@ -7,107 +7,110 @@ import math
 import numpy as np
 import pandas as pd
 
-from xforecast.auto.candidates import NAIVE, Candidate
-from xforecast.features.differences import Difference
-from xforecast.forecasters.baselines import Baseline
+from xforecast.auto.entries import Entry
+from xforecast.auto.survey import Survey
+from xforecast.auto.voting import expected_errors, vote, with_stand_ins
+from xforecast.features.design import Lags
 from xforecast.forecasters.bounds import Bounds
+from xforecast.forecasters.ensemble import most_recent
 from xforecast.forecasters.fitted import Fitted
-from xforecast.forecasters.regression import RegressionRecipe
-from xforecast.kernels.blending import Ranked
+from xforecast.kernels.blending import blended
 from xforecast.kernels.fitting import naive_error
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
 
-SCORED_VALUES = 300_000
-VOTING_VALUES = 40_000
-# The share of the error that doubling a candidate's votes, or dropping it, must save.
-GAIN_TO_ADD, GAIN_TO_DROP = 0.003, 0.001
-LAST_RESORT = 1e-9  # a share that counts only where no other member has a forecast
+SCORED_VALUES = 200_000
+MOST_STEPS = 32
 
 
 class Trial:
-    """Holds out the last ``n_held`` times of (series, time) ``values``."""
+    """Holds out the last fifth of (series, time) ``values``, or what short data can spare."""
 
     def __init__(
-        self,
-        inputs: Inputs,
-        values: np.ndarray,
-        n_held: int,
-        steps: tuple[int, ...],
-        season: int,
-        bounds: Bounds,
+        self, inputs: Inputs, values: np.ndarray, survey: Survey, horizon: Lags, bounds: Bounds
     ) -> None:
-        self.inputs, self.steps, self.bounds = inputs, steps, bounds
-        n_times, end = values.shape[-1], inputs.last - n_held
-        self.training = inputs.between(range(inputs.first, end + 1))
-        stride = math.ceil(len(values) * len(steps) * n_held / SCORED_VALUES)
-        while math.gcd(stride, season) > 1:  # so that origins visit every place in the season
+        self.inputs, self.bounds, self.survey = inputs, bounds, survey
+        n_times = values.shape[-1]
+        furthest = max(n_times // 3, 1)
+        self.steps = _spread(tuple(step for step in horizon if step <= furthest) or (furthest,))
+        last = self.steps[-1]
+        # Older origins than forty horizons say little more, and cost the learners recent data.
+        self.n_held = min(max(min(survey.length // 5, max(40 * last, 2000)), last), n_times - 1)
+        self.n_trained, end = n_times - self.n_held, inputs.last - self.n_held
+        stride = max(math.ceil(len(values) * len(self.steps) * self.n_held / SCORED_VALUES), 1)
+        while math.gcd(stride, survey.pace.season) > 1:  # so that origins go round the season
             stride += 1
-        self.origins = range(end, inputs.last - steps[0] + 1, stride)
-        targets = np.add.outer(steps, self.origins) - inputs.first
+        self.origins = range(end, inputs.last - self.steps[0] + 1, stride)
+        targets = np.add.outer(self.steps, np.array(self.origins, int)) - inputs.first
         observed = values[:, np.minimum(targets, n_times - 1)]
         self.observed = np.where(targets < n_times, observed, np.nan)
-        scale = naive_error(values, season)[:, None, None]
+        scale = naive_error(values, survey.pace.season)[:, None, None]
         self.scale = np.where(scale > 0, scale, np.nan) if (scale > 0).any() else 1.0
-        self.errors: dict[str, np.ndarray] = {}
+        self.forecasts: dict[str, np.ndarray] = {}
 
-    def has_room_for(self, candidate: Candidate) -> bool:
-        """Tell whether the training part holds a few rows of the candidate's table."""
-        differenced = sum(t.lag for t in candidate.transforms if isinstance(t, Difference))
-        needed = max(candidate.lags, default=0) + differenced + self.steps[-1]
-        return needed + 5 * bool(candidate.lags) <= self.training.last - self.training.first + 1
-
-    def add(self, name: str, recipe: Baseline | RegressionRecipe) -> None:
-        """Fit a candidate and keep its scaled errors, unless its predictors' lags are too long."""
-        table = recipe.design.tables[-1]
-        if table.first_origin + table.last_step > self.training.last - self.training.first:
+    def add(self, entry: Entry) -> None:
+        """Fit a candidate without the held times, and keep its forecasts of them if it has any."""
+        if not self.origins or not (self.inputs.ticks <= self.origins[0]).any():
             return
-        forecaster, training = recipe.fit(self.training)
-        fitted = Fitted(forecaster, training, self.bounds)
+        training = self.inputs.between(range(self.inputs.first, self.origins[0] + 1))
+        training = most_recent(training, entry.recent)
+        if entry.times_needed(self.steps[-1]) > training.last - training.first + 1:
+            return
+        forecaster, facts = entry.for_steps(self.steps).fit(training)
+        fitted = Fitted(forecaster, facts, self.bounds)
         made = fitted.run(self.inputs, self.origins, Request(self.steps), quiet=True)[VALUES]
-        errors = (made.reshape(self.observed.shape) - self.observed) / self.scale
-        if name == NAIVE or np.isfinite(errors).any():
-            self.errors[name] = errors.ravel()
+        made = made.reshape(self.observed.shape)
+        if np.isfinite((made - self.observed) / self.scale).any():
+            self.forecasts[entry.name] = made
 
     def leaderboard(self) -> pd.DataFrame:
-        """Return each candidate's MASE and share, best first. Naive stands in for its gaps."""
-        scored = np.isfinite(self.errors.get(NAIVE, np.empty(0)))
-        if not scored.any():
-            raise ValueError(
-                "auto scores models on the last fifth of the times, and no series has enough "
-                "values both there and before. Drop the empty times, or use fit."
+        """Return each candidate's MASE, bias and share, best first."""
+        errors, series, stretch = self._errors(slice(None))
+        made = np.array(list(self.forecasts.values()))
+        missed = made - self.observed
+        sizes = np.nansum(np.abs(self.observed) + 0 * missed, axis=(1, 2, 3))
+        board = {
+            "mase": expected_errors(errors, stretch).round(9),
+            "bias": (np.nansum(missed, axis=(1, 2, 3)) / np.where(sizes > 0, sizes, np.nan)).round(
+                9
+            ),
+            "share": vote(errors, series, len(np.unique(stretch)), self.survey),
+        }
+        as_scored = np.abs(with_stand_ins(errors)).mean(axis=-1).round(9)
+        order = np.lexsort((as_scored, board["mase"]))
+        return pd.DataFrame(board, pd.Index(self.forecasts, name="candidate")).iloc[order]
+
+    def honest_forecasts(self) -> np.ndarray:
+        """Combine each half of the origins with the shares that the other half would choose."""
+        made, middle = list(self.forecasts.values()), len(self.origins) // 2
+        halves, combined = (slice(middle), slice(middle, None)), np.empty(self.observed.shape)
+        for judged, other in halves, halves[::-1]:
+            errors, series, stretch = self._errors(other)
+            shares = np.ones(len(made))
+            if errors.size:
+                shares = vote(errors, series, len(np.unique(stretch)), self.survey) + 1e-9
+            combined[..., judged] = blended(
+                [part[..., judged] for part in made], list(shares), self.survey.central
             )
-        errors = pd.DataFrame({name: made[scored] for name, made in self.errors.items()})
-        errors = errors.where(np.isfinite(errors))
-        filled = errors.abs().mask(errors.isna(), errors[NAIVE].abs(), axis=0)
-        mase = filled.mean().round(9).sort_values(kind="stable")
-        voting = errors.sample(min(len(errors), VOTING_VALUES), random_state=0)[mase.index]
-        shares = _vote(voting.to_numpy().T, np.where(mase.index == NAIVE, LAST_RESORT, 0))
-        return pd.DataFrame({"mase": mase, "share": shares}).rename_axis("candidate")
+        return combined
+
+    def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return (candidate, value) scaled errors, with each value's series and its stretch.
+
+        A stretch is one series over one horizon, whose errors overlap and so count as one.
+        """
+        made = np.array([part[..., origins] for part in self.forecasts.values()])
+        errors = (made - self.observed[..., origins]) / self.scale
+        errors[~np.isfinite(errors)] = np.nan
+        series, step, origin = np.nonzero(~np.isnan(errors).all(axis=0))
+        period = origin * self.origins.step // max(self.steps[-1], 2)
+        return errors[:, series, step, origin], series, series * self.n_held + period
 
 
-def _vote(errors: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Start from equal shares of (candidate, value) errors, best first, and keep clear gains.
-
-    What counts is the error of the combination: a weak model that errs differently earns its
-    place, and equal shares are hard to beat on new data.
-    """
-    ranked = Ranked.of(errors)
-
-    def error(votes: np.ndarray) -> float:
-        return float(np.abs(ranked.central_mean(votes + least)).mean())
-
-    votes = np.ones(len(errors))
-    lowest = error(votes)
-    for number in [*reversed(range(len(votes)))] * 3:
-        for new in (0, 2 * votes[number]) if votes[number] else (1,):
-            tried = np.where(np.arange(len(votes)) == number, new, votes)
-            gain = GAIN_TO_ADD if new else GAIN_TO_DROP
-            if tried.any() and (score := error(tried)) < lowest * (1 - gain) - 1e-9:
-                votes, lowest = tried, score
-                break
-    alone = np.eye(len(votes))[0]
-    if error(alone) < 0.98 * lowest + 1e-9:
-        votes = alone
-    return np.maximum(votes / votes.sum(), least)
+def _spread(steps: Lags) -> Lags:
+    """Thin a long horizon to its first steps, where errors change fastest, and a spread."""
+    if len(steps) <= MOST_STEPS:
+        return steps
+    places = {0, 1, 2, *np.linspace(0, len(steps) - 1, MOST_STEPS // 2).round().astype(int)}
+    return tuple(steps[place] for place in sorted(places))

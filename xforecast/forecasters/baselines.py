@@ -46,8 +46,8 @@ class Baseline(Forecaster):
             period = season if name == "seasonal_naive" else 1
             return cls(name, replace(design, response_lags=tuple(range(1, period + 1))))
         transforms = design.transforms
-        if not design.transforms_of(Anomaly):
-            if days is not None and days < 10 and n_times * days > 1.5 * 365:
+        if not design.transforms_of(Anomaly | Standardize):
+            if days is not None and days < 10 and n_times * days >= 2 * 364:
                 transforms += (Anomaly("year").on(design.pace),)
             elif n_times >= 2 * season > 2:
                 transforms += (Anomaly(season).on(design.pace),)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from xforecast.display import Facts
+from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.protocol import Forecaster, Recipe
 from xforecast.forecasters.training_facts import Training
-from xforecast.kernels.blending import blended
+from xforecast.kernels.blending import CENTRAL_SHARE, blended
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.requests import Call, clip
 from xforecast.kernels.tiles import Arrays, Tile
@@ -27,6 +28,8 @@ class Ensemble(Forecaster):
     leaderboard: pd.DataFrame
     search: Recipe  # what chose the members and their shares
     partial: bool = False  # as in version 1 files: members answer before all have enough past
+    recent: tuple[int | None, ...] = ()  # how many of the last times each member trains on
+    central: float = CENTRAL_SHARE  # the part of the shares that is averaged; 1 is the plain mean
 
     @cached_property
     def needs(self) -> Needs:  # type: ignore[override]
@@ -40,8 +43,20 @@ class Ensemble(Forecaster):
 
     def refit(self, inputs: Inputs) -> tuple[Ensemble, Training]:
         """Train the same members on other data, and keep their shares."""
-        members, trainings = zip(*(member.refit(inputs) for member in self.parts), strict=True)
-        return replace(self, parts=members, partial=False), trainings[0]
+        recent = self.recent or (None,) * len(self.parts)
+        members = tuple(
+            member.refit(most_recent(inputs, count))[0]
+            for member, count in zip(self.parts, recent, strict=True)
+        )
+        return replace(self, parts=members, partial=False), self.measured(inputs)
+
+    def measured(self, inputs: Inputs) -> Training:
+        """Gather the facts of all the training data, which a member may have seen only part of."""
+        needs = self.needs
+        weights = next((design.weights for design in needs.designs if design.weights), None)
+        return Training.measured(
+            inputs, Design(needs.response, (1,), (), needs.pace, weights=weights)
+        )[0]
 
     def working_size(self, call: Call) -> int:
         """Count every member's forecasts, beside what one of them holds while it runs."""
@@ -55,7 +70,7 @@ class Ensemble(Forecaster):
         ]
         for member, values in zip(self.parts, made, strict=True) if self.partial else ():
             call.blank_outside_data(values, member.needs)
-        values = blended(made, self.shares)
+        values = blended(made, self.shares, self.central)
         for name in self.needs.leading_lags:
             # The members that ignore a plan must not answer for those that could not read it.
             np.copyto(values, np.nan, where=call.holes_in_plan(tile, name))
@@ -65,3 +80,10 @@ class Ensemble(Forecaster):
         """List the members by their shares."""
         shares = self.leaderboard["share"].sort_values(ascending=False, kind="stable")
         return [(f"{share:.0%}", str(name)) for name, share in shares[shares > 1e-6].items()]
+
+
+def most_recent(inputs: Inputs, count: int | None) -> Inputs:
+    """Keep the last ``count`` times, or with None all of them."""
+    if count is None or inputs.last - inputs.first < count:
+        return inputs
+    return inputs.between(range(inputs.last - count + 1, inputs.last + 1))

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
+from xforecast.auto.own import Candidates, read_candidates
 from xforecast.auto.search import Search
-from xforecast.checks import listing, warn
+from xforecast.checks import flag, listing, names_in, warn
+from xforecast.features.design import Feature
 from xforecast.features.needs import Needs
 from xforecast.forecasters.arguments import Steps, Variables, read_design
 from xforecast.forecasters.baselines import BASELINES
 from xforecast.forecasters.bounds import read_bounds
+from xforecast.labels.layout import Layout
 from xforecast.labels.source import Data
 from xforecast.model.classes import DirectForecaster, fit_recipe
 from xforecast.model.fit import read_inputs
@@ -25,24 +29,34 @@ def auto(
     leading: Variables = None,
     categorical: str | Iterable[str] | None = None,
     weights: str | None = None,
+    features: Feature | Iterable[Feature] | None = None,
+    groupby: str | Iterable[str] | None = None,
+    candidates: Candidates | None = None,
     bounds: Iterable[float | None] | str | None = "auto",
     dim: str | None = None,
     freq: object = None,
     season: int | None = None,
     progress: bool = True,
 ) -> DirectForecaster:
-    """Find the seasons, try about twenty models, and combine the good ones.
+    """Find the cycles, try about twenty models, and combine the good ones.
 
     The candidates differ in lags, transforms, pooling and learner, and include naive, seasonal
     naive and climatology. Each is fitted without the last part of the data and scored from
     rolling origins in it. Shares are set to lower the error of the combination, and those with
-    one are fitted again on everything.
+    one are fitted again. The point forecast is the mean, and the model comes calibrated.
     ``model.leaderboard`` shows the outcome and ``model.members`` the parts.
 
     Parameters
     ----------
     response, horizon, predictors, leading, categorical, weights, bounds, dim, freq, progress
-        As for `fit`.
+        As for `fit`. Some candidates also read earlier values of the leading predictors.
+    features : list, optional
+        As for `fit`. Every candidate that has a learner gets them.
+    groupby : str or list of str, optional
+        Adds candidates whose learners are shared within these groups.
+    candidates : list of dict, optional
+        Your own, each a dict of `fit`'s modelling arguments and optionally a ``"name"``. They
+        start from the arguments given here. ``...`` among them stands for the built-in ones.
     season : int, optional
         The season's length in steps. Default: the clock's, or on integer time the data's.
 
@@ -58,16 +72,36 @@ def auto(
     >>> errors = model.leaderboard.mase
     >>> bool(errors.iloc[0] < errors["seasonal naive"])
     True
+
+    To tune, give a grid:
+
+    >>> from sklearn.model_selection import ParameterGrid
+    >>> grid = list(ParameterGrid({"response_lags": [1, 24]}))
+    >>> list(nino.direct.auto("sst", horizon=6, candidates=grid).leaderboard.index)
+    ['response_lags=24', 'response_lags=1']
     """
-    limits = read_bounds(bounds)
-    inputs = read_inputs(data, response, dim, freq)
-    design = read_design(
-        inputs, horizon, 1, predictors, leading, categorical, weights, season=season
-    )
-    with showing_progress("Trying models" if progress else None):
-        model = fit_recipe(Search(design, season is not None, limits), inputs, limits)
+    limits, inputs = read_bounds(bounds), read_inputs(data, response, dim, freq)
+    shared: dict[str, Any] = {
+        "horizon": horizon,
+        "predictors": predictors,
+        "leading": leading,
+        "categorical": categorical,
+        "weights": weights,
+        "features": features,
+        "season": season,
+    }
+    design, groups = read_design(inputs, response_lags=1, **shared), names_in(groupby, "groupby")
+    Layout.of(inputs.source, None, groups)  # to refuse a wrong name before any work
+    own, built_in = read_candidates(candidates, inputs, {**shared, "groupby": groups or None})
+    search = Search(design, season is not None, limits, groups, own, built_in)
+    with showing_progress("Trying models" if flag(progress, "progress") else None):
+        model = fit_recipe(search, inputs, limits)
     named = Needs((design,)).predictor_names
-    if named and all(name.replace(" ", "_") in BASELINES for name in model.leaderboard.index):
+    if (
+        named
+        and built_in
+        and all(name.replace(" ", "_") in BASELINES for name in model.leaderboard.index)
+    ):
         warn(
             f"The model does not use {listing(named)}: there were too few complete rows to score "
             "anything but baselines. Use shorter lags, or drop variables that are mostly missing."

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZipFile, ZipInfo
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from xforecast.forecasters.fitted import Fitted
@@ -58,15 +59,16 @@ def _write(model: Fitted, file: BinaryIO) -> None:
     fits = regressions(model)
     probes = tuple(tuple(make_probes(fit)) for fit in fits)
     # Reading back every estimator would triple the time, and the rest are of the same make.
-    samples = {id(fit.engine.estimator) for fit in fits}
+    unread: set[int] = set()
     for fit, recorded in zip(fits, probes, strict=True):
-        samples |= {id(fit.parameters["learner"].flat[place]) for place, _, _ in recorded}
+        learners = fit.parameters.get("learner", np.empty(0)).ravel()
+        unread.update(map(id, np.delete(learners, [place for place, _, _ in recorded])))
     trusted: set[str] = set()
 
     def dump(estimator: BaseEstimator) -> bytes:
         try:
             content = dump_estimator(estimator)
-            trusted.update(types_to_trust(content) if id(estimator) in samples else ())
+            trusted.update(() if id(estimator) in unread else types_to_trust(content))
         except Exception as error:
             raise _unsavable(error) from error
         return content
@@ -77,7 +79,7 @@ def _write(model: Fitted, file: BinaryIO) -> None:
         header = {"format": FORMAT, "version": VERSION, "libraries": _libraries(trusted)}
         archive.writestr(ZipInfo(MANIFEST), json.dumps(header | contents, allow_nan=False))
     try:
-        skipped = {name for name, item in writer.estimators.items() if id(item) not in samples}
+        skipped = {name for name, item in writer.estimators.items() if id(item) in unread}
         read_model(file, "the file", sorted(trusted), skipped.__contains__)
     except ModelFileError as error:
         raise _unsavable(error.__cause__ or error) from error

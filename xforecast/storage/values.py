@@ -129,6 +129,7 @@ VALUES: dict[str, Kind] = {
     ),
     "missing": record(type(pd.NA), "", lambda: pd.NA),
     "missing time": record(type(pd.NaT), "", lambda: pd.NaT),
+    "ellipsis": record(type(...), "", lambda: ...),
     "timestamp": Kind(
         pd.Timestamp,
         ("utc", "zone"),

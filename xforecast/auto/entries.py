@@ -1,0 +1,105 @@
+"""Turning a candidate into a recipe that is cheap at any horizon."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from xforecast.auto.candidates import Candidate
+from xforecast.auto.survey import Survey
+from xforecast.features.design import Design, Feature, Lags
+from xforecast.forecasters.arguments import read_design
+from xforecast.forecasters.baselines import BASELINES, Baseline
+from xforecast.forecasters.protocol import Recipe
+from xforecast.forecasters.regression import RegressionRecipe
+from xforecast.forecasters.thinned import ThinnedRecipe, thinned_steps
+from xforecast.labels.inputs import Inputs
+from xforecast.learners.choice import resolve_learner
+
+BOOSTED_ROWS = 60_000  # for each learner
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A named recipe in the search."""
+
+    name: str
+    recipe: Baseline | RegressionRecipe
+    recent: int | None = None  # how many of the last times it trains on
+    thinning: float | None = None  # if set, how far apart the steps that have learners grow
+
+    def for_steps(self, steps: Lags) -> Recipe:
+        """Return the recipe for a horizon."""
+        fitted = steps if self.thinning is None else thinned_steps(steps, self.thinning)
+        recipe = replace(self.recipe, design=replace(self.recipe.design, horizon=fitted))
+        return recipe if fitted == steps else ThinnedRecipe(recipe, steps)
+
+    def times_needed(self, last_step: int) -> int:
+        """Count the times that training needs for one row, or a baseline for one forecast."""
+        design = replace(self.recipe.design, horizon=(last_step,))
+        if isinstance(self.recipe, Baseline):
+            return design.max_lag
+        return design.tables[0].first_origin + last_step + 1
+
+
+def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Survey) -> Entry:
+    """Join a built-in candidate with the horizon, predictors and features that were asked for."""
+    own = read_design(
+        inputs,
+        response_lags=candidate.lags,
+        features=candidate.features,
+        transform=candidate.transforms,
+        season=survey.pace.season,
+    )
+    own = replace(own, horizon=asked.horizon, weights=asked.weights)
+    if candidate.learner in BASELINES:
+        return Entry(candidate.name, Baseline.named(candidate.learner, own, survey.length))
+    design = replace(
+        asked,
+        response_lags=own.response_lags,
+        pace=own.pace,
+        leading_lags={**asked.leading_lags, **candidate.leading},
+        features=_without_repeats(asked, own),
+        transforms=own.transforms,
+        estimates_gaps=True,
+    )
+    if candidate.pool is None and not candidate.groupby:
+        # To a series' own learner, a static value is a constant.
+        labelled = tuple(name for name in design.categorical if name not in design.static)
+        design = replace(design, static=(), categorical=labelled)
+
+    n_steps, last = len(design.horizon), design.horizon[-1]
+    width = len(design.step_table(last).predictors)
+    boosted, thinning = candidate.learner == "boost", None
+    # One table for all steps costs one solve, but drops every row that lacks any of its targets.
+    same_columns = not (boosted or design.leading_lags or design.seasons)
+    if (
+        same_columns
+        and n_steps * width > 300
+        and survey.length >= 10 * last
+        and survey.gaps * n_steps < 0.2
+    ):
+        design = replace(design, multioutput=True)
+    elif not design.issued and n_steps > 6 and (boosted or n_steps * width**2 > 200_000):
+        thinning = 1.8 if boosted else 1.2
+    recipe = RegressionRecipe(
+        design,
+        resolve_learner(candidate.learner),
+        candidate.pool,
+        candidate.groupby,
+        sample=BOOSTED_ROWS if boosted else None,
+    )
+    return Entry(candidate.name, recipe, candidate.recent, thinning)
+
+
+def _without_repeats(asked: Design, own: Design) -> tuple[Feature, ...]:
+    """Join the features, leaving out a candidate's own where the user's give the same columns."""
+
+    def names(features: tuple[Feature, ...]) -> set[str]:
+        design = Design(asked.response, (1,), (), own.pace, features=features)
+        return {column.name for column in design.all_predictors}
+
+    taken = names(asked.features)
+    return (
+        *asked.features,
+        *(feature for feature in own.features if not taken & names((feature,))),
+    )

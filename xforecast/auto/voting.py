@@ -1,0 +1,92 @@
+"""Sharing out the forecast among candidates, and ranking them without flattery."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from xforecast.auto.survey import Survey
+from xforecast.kernels.blending import CENTRAL_SHARE, Ranked
+
+VOTING_VALUES = 10_000  # and five times as many of lumpy data, which are mostly noise
+# The share of the error that doubling a candidate's votes, or dropping it, must save.
+GAIN_TO_ADD, GAIN_TO_DROP, GAIN_ALONE = 0.003, 0.001, 0.02
+FEW_STRETCHES = 50  # with this many independent stretches of errors, those gains are doubled
+MOST_MEMBERS = 12  # more add cost, and no accuracy
+TINY = 1e-9
+
+
+def vote(errors: np.ndarray, series: np.ndarray, n_stretches: int, survey: Survey) -> np.ndarray:
+    """Start from equal shares of (candidate, value) errors, and keep the changes that clearly gain.
+
+    What counts is the error of the combination: a weak model that errs differently earns its
+    place, and equal shares are hard to beat on new data. The absolute error is the steadier
+    judge, but would favour low forecasts of skewed data, which is judged by the squared one.
+    """
+    chosen = np.random.default_rng(0).permutation(errors.shape[1])[
+        : VOTING_VALUES * (1 + 4 * survey.lumpy)
+    ]
+    errors, loss = (
+        errors[:, chosen],
+        _root_mean_square(series[chosen]) if survey.skewed else _mean_size,
+    )
+    order = np.argsort([round(loss(row), 9) for row in with_stand_ins(errors)], kind="stable")
+    ranked, caution = Ranked.of(errors[order], survey.central), 1 + FEW_STRETCHES / n_stretches
+
+    def error(votes: np.ndarray) -> float:
+        return loss(ranked.central_mean(votes + TINY))
+
+    votes = np.ones(len(errors))
+    lowest = error(votes)
+    for number in [*reversed(range(len(votes)))] * 3:
+        for new in (0, 2 * votes[number]) if votes[number] else (1,):
+            tried = np.where(np.arange(len(votes)) == number, new, votes)
+            gain = caution * (GAIN_TO_ADD if new else GAIN_TO_DROP)
+            if tried.any() and (score := error(tried)) < lowest * (1 - gain) - TINY:
+                votes, lowest = tried, score
+                break
+    votes[np.argsort(-votes, kind="stable")[MOST_MEMBERS:]] = 0
+    alone = np.eye(len(votes))[0]
+    if error(alone) < lowest * max(1 - caution * GAIN_ALONE, 0.3) + TINY:
+        votes = alone
+    return (votes / votes.sum())[np.argsort(order)]
+
+
+def expected_errors(errors: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """Return each candidate's mean absolute error, less the luck in any lead that it has.
+
+    The best of many is partly the luckiest. So a lead over the plain combination of all counts
+    only as far as it is steady from one ``stretch`` of errors to another.
+    """
+    plain = np.abs(Ranked.of(errors, CENTRAL_SHARE).central_mean(np.ones(len(errors))))
+    leads = plain - np.abs(with_stand_ins(errors))
+    lead = leads.mean(axis=-1)
+    _, stretch = np.unique(stretch, return_inverse=True)
+    n_stretches = stretch.max() + 1
+    if n_stretches == 1:
+        return plain.mean() - np.minimum(lead, 0)
+    totals = np.array([np.bincount(stretch, row) for row in leads - lead[:, None]])
+    variance = (totals**2).sum(axis=-1) / len(plain) ** 2 * n_stretches / (n_stretches - 1)
+    # The largest of n chance leads is about sqrt(2 log n) standard errors, or more if they are few.
+    luck = 2 * np.log(len(errors)) * variance * (1 + 4 / (n_stretches - 1))
+    kept = np.maximum(1 - luck / (lead**2 + 1e-300), 0)
+    return plain.mean() - np.where(lead > 0, kept * lead, lead)
+
+
+def with_stand_ins(errors: np.ndarray) -> np.ndarray:
+    """Where a candidate has no forecast, count the others' mean error against it."""
+    missing = np.isnan(errors)
+    return (
+        np.where(missing, np.nanmean(np.abs(errors), axis=0), errors) if missing.any() else errors
+    )
+
+
+def _mean_size(errors: np.ndarray) -> float:
+    return float(np.abs(errors).mean())
+
+
+def _root_mean_square(series: np.ndarray) -> Callable[[np.ndarray], float]:
+    """Make a loss that averages the series' own, so that no wild one decides."""
+    _, series, counts = np.unique(series, return_inverse=True, return_counts=True)
+    return lambda errors: float(np.sqrt(np.bincount(series, errors**2) / counts).mean())

@@ -1,0 +1,75 @@
+"""From the modelling arguments of ``fit`` to a recipe."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from xforecast.checks import listing, names_in, whole_number
+from xforecast.features.design import Design
+from xforecast.features.differences import Difference, WindowCenter
+from xforecast.forecasters.arguments import read_design, with_gaps_estimated
+from xforecast.forecasters.baselines import BASELINES, Baseline
+from xforecast.forecasters.regression import RegressionRecipe
+from xforecast.labels.inputs import Inputs
+from xforecast.labels.layout import read_pool
+from xforecast.learners.choice import resolve_learner
+from xforecast.learners.linear.anchored_ridge import AnchoredRidge
+
+
+def is_baseline(learner: object) -> bool:
+    """Tell whether ``learner`` names a baseline."""
+    return isinstance(learner, str) and learner in BASELINES
+
+
+def read_recipe(
+    inputs: Inputs,
+    learner: str | BaseEstimator = "linear",
+    pool: object = None,
+    groupby: str | Iterable[str] | None = None,
+    sample: int | None = None,
+    **columns: Any,
+) -> Baseline | RegressionRecipe:
+    """Check the arguments against the data. ``columns`` are those of `read_design`."""
+    if is_baseline(learner):
+        design, lags = read_design(inputs, **columns), columns.get("response_lags", "auto")
+        others = {"pool": pool, "groupby": groupby, "sample": sample}
+        others["response_lags"] = None if isinstance(lags, str) else lags
+        _refuse_for_baseline(str(learner), design, others)
+        return Baseline.named(str(learner), design, inputs.last - inputs.first + 1)
+    estimator = resolve_learner(learner)
+    if columns.get("strategy") is None and getattr(estimator, "draws_batches", False):
+        columns["strategy"] = "multioutput"
+    design = read_design(inputs, **columns)
+    if isinstance(estimator, AnchoredRidge):
+        design = with_gaps_estimated(design)
+    sample = None if sample is None else whole_number(sample, "sample")
+    sharing = read_pool(pool), names_in(groupby, "groupby")
+    return RegressionRecipe(design, estimator, *sharing, sample=sample)
+
+
+def validating(recipe: Baseline | RegressionRecipe, share: float) -> RegressionRecipe:
+    """Have a recipe keep a trailing share of the times to decide when to stop training."""
+    if isinstance(recipe, Baseline):
+        raise ValueError(f"{recipe.name!r} has no use for 'validation'. Leave that out.")
+    return replace(recipe, validation=share)
+
+
+def _refuse_for_baseline(name: str, design: Design, others: Mapping[str, object]) -> None:
+    """Refuse the arguments that a baseline would ignore."""
+    given = {
+        **{argument: value is not None for argument, value in others.items()},
+        "predictors": design.predictor_lags or design.static,
+        "leading": design.leading_lags,
+        "features": design.features,
+        "strategy": design.multioutput,
+        "Difference or WindowCenter": design.transforms_of(Difference | WindowCenter),
+    }
+    if unused := [argument for argument, value in given.items() if value]:
+        raise ValueError(
+            f"{name!r} repeats each series' own past, so it has no use for {listing(unused)}. "
+            "Leave that out, or choose a learner such as 'linear'."
+        )
