@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -25,12 +26,16 @@ class Interrupting(RegressorMixin, BaseEstimator):
 
 
 @pytest.mark.parametrize("pool", [None, "x", ...])
-def test_task_counts_do_not_grow_with_the_lags(pool):
-    data = xr.DataArray(da.zeros((400, 40, 40), chunks=(50, 20, 20)), dims=("time", "x", "z"))
+@pytest.mark.parametrize(("learner", "n_times"), [(Ridge(), 50), ("linear", 100)])
+def test_task_counts_do_not_grow_with_the_lags(pool, learner, n_times):
+    # One chunk holds the past that a forecast reads, which is longer if gaps are estimated.
+    data = xr.DataArray(da.zeros((400, 40, 40), chunks=(n_times, 20, 20)), dims=("time", "x", "z"))
 
     def counts(lags):
         with no_compute():
-            model = data.direct.fit(horizon=3, response_lags=lags, pool=pool, compute=False)
+            model = data.direct.fit(
+                horizon=3, response_lags=lags, learner=learner, pool=pool, compute=False
+            )
             return [
                 len(x.data.dask) for x in (model.n_rows, model.predict(data), model.forecast(data))
             ]

@@ -139,4 +139,4 @@ def test_boost_finds_a_slope_for_each_level():
     codes, x = rng.integers(0, 3, 2000), rng.uniform(-1, 1, 2000)
     data = weather(NAMES[codes], (codes - 1) * x).assign(x=series(x))
     model = fit(data, leading=["sky", "x"], learner=xf.BoostedRidge(n_trees=30))
-    assert model.loss(data, "mse").item() < 0.05 * data.y.var()
+    assert model.loss(data, "mse", in_sample=True).item() < 0.05 * data.y.var()

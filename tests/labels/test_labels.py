@@ -251,10 +251,10 @@ def test_only_float32_gives_float32(dtype, lazy):
     y = (panel().y * 3).round() % 2 if dtype == "bool" else (panel().y * 3).round()
     typed = y.astype(dtype).chunk(store=2) if lazy else y.astype(dtype)
     model, reference = typed.direct.fit(horizon=2), y.direct.fit(horizon=2)
-    for call in ("predict", "forecast", "loss"):
-        found = getattr(model, call)(typed)
+    for call, options in {"predict": {}, "forecast": {}, "loss": {"in_sample": True}}.items():
+        found = getattr(model, call)(typed, **options)
         assert found.dtype == found.values.dtype == ("f4" if dtype in ("float32", ">f4") else "f8")
-        assert_allclose(found, getattr(reference, call)(y), rtol=1e-4)
+        assert_allclose(found, getattr(reference, call)(y, **options), rtol=1e-4)
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "UInt8", "Float64", "Float32", "boolean"])
@@ -270,7 +270,9 @@ def test_nullable_numbers_are_numbers(dtype, role):
         for d in (nullable, plain)
     )
     assert_allclose(found.predict(nullable), expected.predict(plain), atol=1e-6)
-    assert_allclose(found.loss(nullable), expected.loss(plain), atol=1e-6)
+    assert_allclose(
+        found.loss(nullable, in_sample=True), expected.loss(plain, in_sample=True), atol=1e-6
+    )
     assert nullable.direct.prepare(found).trainable(1).sum() == expected.n_rows
 
 
@@ -358,19 +360,20 @@ def test_empty_series_give_nan_silently(data):
     for options in SHARING.values():
         if "groupby" not in options:
             model = ocean.direct.fit(horizon=2, **options)
-            for result in (model.forecast(ocean), model.loss(ocean)):
+            for result in (model.forecast(ocean), model.loss(ocean, in_sample=True)):
                 assert (result.isnull() == (data.store == "a")).all()
 
 
 def test_series_left_without_are_counted_in_one_warning(data):
     short = data.y.where((data.item != 20) | (data.time >= DAYS[-2]))
     with pytest.warns(UserWarning, match="4 of 12 series.*item=20") as caught:
-        model = short.direct.fit(horizon=3)
+        model = short.direct.fit(horizon=3, learner=LinearRegression())
     assert [warning.filename for warning in caught] == [__file__]
     with pytest.warns(UserWarning, match="4 series have data but get no forecast") as caught:
         forecast = model.forecast(short)
     assert [warning.filename for warning in caught] == [__file__]
     assert (forecast.isnull() == (data.item == 20)).all()
+    assert short.direct.fit(horizon=3).forecast(short).notnull().all()
 
 
 def test_unseen_categories_are_named_in_one_warning():

@@ -80,7 +80,8 @@ def test_a_declared_missing_value_is_missing_in_every_role(attrs, marker):
 
 def test_declared_missing_values_are_masked_lazily():
     data = gappy().y
-    model, lazy = data.direct.fit(), data.fillna(-999).assign_attrs(_FillValue=-999).chunk(time=9)
+    model = data[:30].direct.fit()
+    lazy = data.fillna(-999).assign_attrs(_FillValue=-999).chunk(time=9)
     with no_compute():
         loss = model.loss(lazy[30:], history=lazy[:30])
     xr.testing.assert_allclose(loss.compute(), model.loss(data[30:], history=data[:30]))

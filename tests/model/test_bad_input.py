@@ -133,7 +133,6 @@ def test_training_arguments(arguments, message):
     (Y.astype(str), "to_numeric"),
     (Y.astype(complex), "must be a number"),
     (Y * np.nan, "entirely missing"),
-    (Y.where(Y.time.dt.day % 2 == 0), "every row has a gap"),
     (Y[:0], "empty along 'time'"),
     (Y[:1], "One stamp"),
     (Y[0], "keep the dimension"),
@@ -151,6 +150,12 @@ def test_training_arguments(arguments, message):
 )
 def test_unusable_data(y, message):
     assert_refused(message, y.direct.fit)
+
+
+def test_a_learner_that_needs_whole_rows_refuses_data_that_has_none():
+    y = Y.where(Y.time.dt.day % 2 == 0)
+    assert_refused("every row has a gap", y.direct.fit, learner=Ridge())
+    assert y.direct.fit().forecast(y).notnull().all()
 
 
 @cases(
@@ -273,7 +278,7 @@ def test_values_that_overflow():
 
 
 def test_a_metric_that_returns_an_array():
-    assert_refused("one number", Y.direct.loss, Y.direct.fit(), np.subtract)
+    assert_refused("one number", Y.direct.loss, Y.direct.fit(), np.subtract, in_sample=True)
 
 
 def test_an_expanding_feature_never_restarts():

@@ -156,13 +156,16 @@ def test_loss_scores_the_predictions(data, model, metric, oracle):
     one = {"store": "c", "item": 30}
     predicted = model.predict(data).sel(horizon=3, **one).dropna("time")
     expected = oracle(data.y.sel(time=predicted.time, **one).values, predicted.values)
-    assert_allclose(data.direct.loss(model, metric).sel(horizon=3, **one), expected)
+    loss = data.direct.loss(model, metric, in_sample=True).sel(horizon=3, **one)
+    assert_allclose(loss, expected)
+    assert loss.n == len(predicted)
 
 
 def test_mase_is_scaled_by_the_training_data(data, model):
     scale = abs(data.y - data.y.shift(time=7)).mean("time")
     later = data.tail(time=20)
-    assert_allclose(model.loss(later, "mase"), model.loss(later, "mae") / scale)
+    mase, mae = (model.loss(later, metric, in_sample=True) for metric in ("mase", "mae"))
+    assert_allclose(mase, mae / scale)
 
 
 def test_a_model_cannot_be_changed():
@@ -223,6 +226,7 @@ def test_the_text_form(model):
         "Categorical    state",
         "Trained on     2024-01-01 to 2024-02-29, every day",
         "Series         12 (store: 4 x item: 3)",
+        "Bounds         at least 0, as in training",
         "Learner        Ridge(random_state=0)",
         "Learners       6 fitted, one set for each item",
     ]

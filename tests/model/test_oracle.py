@@ -61,10 +61,12 @@ def test_predictions_match_the_naive_loop(seed):
         given = given.isel(time=rng.permutation(given.sizes["time"]))
     if rng.random() < 0.4:
         given = given.chunk(time=rng.integers(20, 91), store=rng.integers(1, 5), item=2)
-    model = given.direct.fit("y", learner=learner, **request.arguments(), **sharing)
+    floored = rng.random() < 0.5
+    bounds = "auto" if floored else None
+    model = given.direct.fit("y", learner=learner, bounds=bounds, **request.arguments(), **sharing)
     predicted = given.direct.predict(model).transpose("time", "horizon", *DIMS)
 
-    np.testing.assert_allclose(predicted, expected, rtol=1e-8)
+    np.testing.assert_allclose(predicted, np.maximum(expected, 0) if floored else expected, 1e-8)
     assert model.n_rows.sum() == sum(n_rows for _, n_rows in fitted.values())
 
 

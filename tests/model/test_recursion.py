@@ -49,6 +49,16 @@ def appending(model, data, n_known, steps):
     return data.y[n_known : n_known + steps]
 
 
+def reading_a_hole(model, data, n_known, steps):
+    """Mark the steps that read a missing value of a plan, which no estimate may replace."""
+    holes = xr.zeros_like(data.y, bool)
+    for name, lags in model.leading_lags.items():
+        missing = data[name].isnull() & (data.time >= data.time[n_known])
+        for lag in lags:
+            holes = holes | missing.shift(time=lag, fill_value=False)
+    return holes[n_known : n_known + steps]
+
+
 @pytest.mark.filterwarnings("ignore:.*series have data")
 @pytest.mark.parametrize("options", OPTIONS)
 @pytest.mark.parametrize(
@@ -62,11 +72,26 @@ def test_feeding_back_is_appending_and_forecasting_again(options, horizon, strat
     predicted = model.predict(data, steps=8)
     for number, n_known in enumerate([60, 65]):
         expected = appending(model, data, n_known, 8)
+        if options != "tree":  # which takes missing values as they are
+            expected = expected.where(~reading_a_hole(model, data, n_known, 8))
         assert expected.notnull().any()
         known = data.isel(time=slice(n_known))
         assert_allclose(model.forecast(known, future=data, steps=8), expected)
         assert_allclose(backtest[number], expected)
         assert_allclose(predicted.values[n_known + np.arange(8), np.arange(8)], expected)
+
+
+@pytest.mark.parametrize(
+    "transform", [[], [xf.Standardize()], [xf.Log(offset=5)], [xf.Difference()]]
+)
+def test_what_is_fed_back_is_within_the_bounds(transform):
+    data = daily()
+    options = {"horizon": 2, "response_lags": 3, "bounds": (29.5, 30.5), "transform": transform}
+    model = data.isel(time=slice(60)).direct.fit("y", **options)
+    expected = appending(model, data, 60, 9)
+    assert {29.5, 30.5} <= set(expected.values.flat)
+    assert_allclose(model.forecast(data.isel(time=slice(60)), steps=9), expected)
+    assert_allclose(model.backtest(data, steps=9).forecasts[0], expected)
 
 
 def test_a_ramp_runs_on():

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
@@ -166,10 +167,11 @@ def test_gaps_and_rows_left_out_are_marked():
     page = shown(y.direct.inspect(response_lags=1))
     assert [text[0] for text in page.texts("xf-row-left-out")] == ["0", "3", "4"]
     assert sum(tag == "td" and "xf-missing" in classes for tag, classes, _ in page.elements) == 3
-    model = y[:6].direct.fit(response_lags=1)
-    page = shown(y.direct.inspect(model))
-    assert len(page.texts("xf-row-trained")) == model.n_rows.item() == 3
-    assert [text[0] for text in page.texts("xf-row-unseen")] == ["6", "7"]
+    for learner, n_rows in [(Ridge(), 3), ("linear", 4)]:  # the default estimates the missing lag
+        model = y[:6].direct.fit(response_lags=1, learner=learner)
+        page = shown(y.direct.inspect(model))
+        assert len(page.texts("xf-row-trained")) == model.n_rows.item() == n_rows
+        assert [text[0] for text in page.texts("xf-row-unseen")] == ["6", "7"]
 
 
 def test_matrix_has_a_cell_for_each_use_of_a_predictor():
@@ -192,7 +194,8 @@ def test_errors_say_whether_they_are_in_sample():
     data = panel(time=DAYS).isel(store=0, item=0)
     train, test = data.isel(time=slice(40)), data.isel(time=slice(40, None))
     model = train.direct.fit("y", response_lags=2)
-    inner, outer = model.loss(train, "rmse").item(), model.loss(test, "rmse", history=train).item()
+    inner = model.loss(train, "rmse", in_sample=True).item()
+    outer = model.loss(test, "rmse", history=train).item()
     for inspector, text, warned in [
         (train.direct.inspect(model), f": {inner:.3g} in-sample.", True),
         (test.direct.inspect(model, history=train), f": {outer:.3g} out-of-sample.", False),

@@ -17,7 +17,7 @@ Chunks = tuple[tuple[int, ...], ...]
 
 BLOCK_BYTES = 128 * 2**20  # the most that one task reads, or writes
 HELD_BYTES = 512 * 2**20  # the most to hold in memory while joining time chunks
-GRAPH_BYTES = 2**20  # larger arrays are scattered to a cluster, not put in the graph
+GRAPH_BYTES = 2**17  # larger arrays are scattered to a cluster, not put in the graph
 
 
 def plan_chunks(data: Tile, outputs: Outputs, fit: FitKernel | None = None) -> Chunks:

@@ -115,6 +115,12 @@ class Design:
         return tuple(dict.fromkeys(names))
 
     @cached_property
+    def estimated(self) -> tuple[str, ...]:
+        """The variables whose gaps are estimated. They do not depend on the steps asked for."""
+        lagged = [name for name in self.known_ahead if self.leading_lags[name][-1]]
+        return tuple(dict.fromkeys([*self.read_up_to_origin, *lagged])) * self.estimates_gaps
+
+    @cached_property
     def channel_levels(self) -> dict[Channel, Sequence[object]]:
         """The categories of each channel that learners read as codes."""
         levels: dict[Channel, Sequence[object]] = {("value", n): v for n, v in self.levels.items()}

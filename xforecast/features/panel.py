@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -133,11 +134,11 @@ def build_channels(
     variables: Mapping[str, np.ndarray],
     timeline: Timeline,
     learnt: np.ndarray,
-    times: slice,
+    stretches: Mapping[str, Sequence[slice]],
 ) -> dict[Channel, np.ndarray]:
     """Build every channel of the response, the predictors and the clock, keeping labels.
 
-    ``times`` are those of the data, among which gaps may be estimated.
+    A variable's gaps are estimated within the first of its ``stretches`` of time that can do so.
     """
     target = apply_transforms(design, variables[design.response], learnt, timeline)
     channels = {TARGET: target}
@@ -145,11 +146,14 @@ def build_channels(
         values = target if name == design.response else variables[name]
         if design.fills_gaps and name in design.known_ahead:
             channels["plan", name] = values
-        if design.estimates_gaps and name in design.read_up_to_origin:
+        if name in design.estimated:
             if name in design.categorical:
                 values = FillForward(longest_gap(design.pace)).apply(values)
             else:
-                values = estimate_gaps(values, times, design.pace)
+                first, *others = (estimate_gaps(values, s, design.pace) for s in stretches[name])
+                values = reduce(
+                    lambda kept, more: np.where(np.isnan(kept), more, kept), others, first
+                )
         channels |= derive(design, name, values)
     channels |= {("value", name): variables[name] for name in design.static}
     for feature in design.seasons:

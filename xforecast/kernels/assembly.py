@@ -43,6 +43,7 @@ class Assembly:
     stop: int
     timeline: Timeline
     n_steps: int  # how far beyond an origin it can be read
+    began: int = 0  # where training did
 
     @property
     def times(self) -> slice:
@@ -79,9 +80,7 @@ class Assembly:
         """Blank the times before ``until`` that have no weight, if the data has the weights."""
         if (name := self.needs.weights) is None or name not in self.pieces:
             return response
-        given = np.zeros(self.width, bool)
-        for piece in self.pieces[name]:
-            given[piece.slots] = True
+        given = self.given(name)
         given[max(until, 0) :] = False
         kept = response.copy()
         kept[:, given] = counted(response[:, given], self.variable(tile, name)[:, given])
@@ -103,7 +102,8 @@ class Assembly:
         """Build every channel as (series or 1, time or 1), keeping labels."""
         names = (*design.observed, *design.known_ahead, *design.static)
         variables = {design.response: response, **{n: self.variable(tile, n) for n in names}}
-        channels = build_channels(design, variables, self.timeline, learnt, self.times)
+        stretches = {name: self._stretches(name) for name in design.estimated}
+        channels = build_channels(design, variables, self.timeline, learnt, stretches)
         for name in design.issued:
             for step in self.issued_steps:
                 channels["issue", name, step] = self.issue(tile, name, step)
@@ -123,6 +123,21 @@ class Assembly:
             k: v if v.shape == shape else np.broadcast_to(v, shape) for k, v in channels.items()
         }
         return Panel(full, self.start, self.stop)
+
+    def given(self, name: str) -> np.ndarray:
+        """Mark the times at which a variable was passed, missing or not."""
+        given = np.zeros(self.width, bool)
+        for piece in self.pieces[name]:
+            given[piece.slots] = True
+        return given
+
+    def _stretches(self, name: str) -> list[slice]:
+        """List the times to estimate gaps from. Those before training are a last resort."""
+        stop = self.stop
+        if name in self.needs.known_ahead:  # feeding back moves the origin into the plan
+            stop = max(stop, int(np.flatnonzero(self.given(name))[-1]) + 1)
+        since_training = [slice(self.began, stop)] * (self.start < self.began < stop)
+        return [*since_training, slice(self.start, stop)]
 
     @property
     def issued_steps(self) -> tuple[int, ...]:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from xforecast.features.columns import FILLED, TARGET, shifted
-from xforecast.features.panel import Carried, Panel, derive, undo_transforms
+from xforecast.features.gaps import estimate_gaps, longest_gap, past_read
+from xforecast.features.panel import Carried, Panel, apply_transforms, derive, undo_transforms
 from xforecast.features.windows import Rolling
 from xforecast.kernels.assembly import GROUP, learnt_in
 from xforecast.kernels.forecasting import BATCH_VALUES
-from xforecast.kernels.requests import Call
+from xforecast.kernels.requests import HIGH, LOW, Call, clip
 from xforecast.kernels.tiles import Tile
 from xforecast.learners.engine import Engine, Parameters
 
@@ -42,7 +44,7 @@ class Stepwise:
         # Long series go a run of origins at a time, so that their lag matrix is never whole.
         row = len(self.engine.tables[0].columns) + design.memory + call.assembly.n_steps
         run = max(8 * BATCH_VALUES // (row * tile.size), 1)
-        forecast = self._feed_back if self._recursive else self._direct
+        forecast = partial(self._feed_back, tile) if self._recursive else self._direct
         parts = [
             forecast(parameters, owner, panel, origins[first : first + run])
             for first in range(0, len(origins), run)
@@ -51,6 +53,9 @@ class Stepwise:
         for number, step in enumerate(call.steps if design.transforms else ()):
             timeline = call.timeline_at(step)
             values[:, number] = undo_transforms(design, values[:, number], learnt, timeline)
+        for name in design.known_ahead if design.fills_gaps and self._recursive else ():
+            # Later rounds read a hole in the plan as a gap in the past, but it is still unknown.
+            np.copyto(values, np.nan, where=call.holes_in_plan(tile, name))
         return values
 
     @property
@@ -79,7 +84,7 @@ class Stepwise:
         return values
 
     def _feed_back(
-        self, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
+        self, tile: Tile, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
     ) -> np.ndarray:
         """Give each series and origin a path of its own, and extend all a horizon at a time."""
         design, n_steps = self.engine.design, self.call.assembly.n_steps
@@ -103,6 +108,8 @@ class Stepwise:
             if feature.variable == design.response and not isinstance(feature, Rolling)
         }
         owner = owner.repeat(len(origins))
+        made = np.empty((panel.n_series, len(origins), n_steps))
+        flat = made.reshape(-1, n_steps)
         for done in range(0, n_steps, block):
             for name in design.issued:
                 for step in design.horizon:
@@ -114,8 +121,40 @@ class Stepwise:
             step_values = self._direct(
                 parameters, owner, Panel(paths, 0, 0), range(origin, origin + 1)
             )
-            paths[TARGET][:, new] = step_values[..., 0]
+            flat[:, done : done + block] = step_values[..., 0]
+            for step in range(done + 1, done + block + 1):
+                self._bound(tile, made[..., step - 1], origins, step)
+            paths[TARGET][:, new] = flat[:, done : done + block]
+            if design.response in design.estimated:
+                broken = np.isnan(paths[TARGET][:, new]).any(axis=-1)
+                rows = np.flatnonzero(broken & ~np.isnan(paths[TARGET][:, memory - 1]))
+                estimated = self._estimated(panel, origins, rows, flat[rows, : done + block])
+                paths[TARGET][rows, new] = estimated[:, -block:]
             recent = paths[TARGET][:, done : new.stop]
             for channel, values in derive(design, design.response, recent, carried, block).items():
                 paths[channel][:, new] = values[:, -block:]
-        return paths[TARGET][:, memory:].reshape(panel.n_series, len(origins), -1).swapaxes(1, 2)
+        return made.swapaxes(1, 2)
+
+    def _bound(self, tile: Tile, values: np.ndarray, origins: range, step: int) -> None:
+        """Hold one step's transformed (series, origin) values within the bounds, in place."""
+        if LOW not in tile.arrays and HIGH not in tile.arrays:
+            return
+        design, learnt = self.engine.design, learnt_in(tile, self.engine.design)
+        timeline = {k: shifted(v, origins, step) for k, v in self.call.assembly.timeline.items()}
+        free = undo_transforms(design, values, learnt, timeline)
+        held = clip(free.copy(), tile)
+        if (moved := (held < free) | (held > free)).any():
+            held = apply_transforms(design, np.where(moved, held, np.nan), learnt, timeline)
+            values[moved] = held[moved]
+
+    def _estimated(
+        self, panel: Panel, origins: range, rows: np.ndarray, made: np.ndarray
+    ) -> np.ndarray:
+        """Estimate the steps that some paths lack, as if their forecasts so far were data."""
+        pace, assembly = self.engine.design.pace, self.call.assembly
+        series, origin = np.divmod(rows, len(origins))
+        ends = np.array(origins)[origin, None]
+        times = ends - np.arange(longest_gap(pace) + past_read(pace))[::-1]
+        past = panel.channels[TARGET][series[:, None], np.maximum(times, 0)]
+        past[(times < assembly.began) & (ends >= assembly.began)] = np.nan
+        return estimate_gaps(np.hstack([past, made]), slice(None), pace)[:, past.shape[-1] :]

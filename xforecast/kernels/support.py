@@ -45,9 +45,12 @@ def lacking_variables(call: Call, tile: Tile, response: np.ndarray) -> np.ndarra
     for number, name in enumerate(needs.predictor_names, start=1):
         if name in needs.leading_lags:
             lacking[:, number] = call.holes_in_plan(tile, name).all(axis=-1).any(axis=-1)
-        else:
-            time = 0 if name in needs.static else assembly.stop - 1
-            lacking[:, number] = pd.isna(assembly.variable(tile, name)[:, time])
+        elif name in needs.static:
+            lacking[:, number] = pd.isna(assembly.variable(tile, name)[:, 0])
+        else:  # feeding back reads it from future= too
+            read = assembly.given(name)
+            read[: assembly.stop], read[assembly.stop - 1] = False, True
+            lacking[:, number] = pd.isna(assembly.variable(tile, name)[:, read]).any(axis=-1)
     return lacking
 
 

@@ -95,8 +95,11 @@ def origin_coords(
     dims = (source.dim, "horizon")
     origins = np.subtract.outer(targets, steps)
     if clock.base.has_year_zero is False:  # there are no dates, and so no data, before year 1
-        (start,) = clock.nearest(clock.base.month_start(np.array([(1 - 1970) * 12])))
-        origins = np.maximum(origins, min(start + 1, targets.min()))
+        year_one = clock.base.month_start(np.array([(1 - 1970) * 12]))
+        days_before = (clock.numbers(targets[:1]) - year_one)[0] / clock.base.day
+        # Finding its tick can be slow, so first rule it out: no step spans two of these.
+        if days_before < 2 * steps[-1] * max(clock.pace.step_days or 0, 366):
+            origins = np.maximum(origins, min(clock.nearest(year_one)[0] + 1, targets.min()))
     made, valid = _times_at(source, clock, origins, targets[:, None])
     return _forecast_times(source, (dims, made), _periods(clock, dims, made, valid))
 

@@ -252,9 +252,12 @@ class Prepared(Described):
     def _plan(self) -> tuple[Assembly, Tile, int]:
         design, inputs = self._design, self._inputs
         since = int(inputs.ticks.min()) - design.horizon[-1]
-        earliest = None if self.model is None else self.model._fitted.earliest(inputs)
-        needs = Needs((design,), design.weights)
-        return inputs.assemble(needs, design.horizon[-1], since, earliest=earliest)
+        needs, n_steps = Needs((design,), design.weights), design.horizon[-1]
+        if self.model is None:
+            return inputs.assemble(needs, n_steps, since)
+        fitted = self.model._fitted
+        assembly, data, zero = inputs.assemble(needs, n_steps, since, None, fitted.earliest(inputs))
+        return replace(assembly, began=fitted.training.span[0] - zero), data, zero
 
     @cached_property
     def _channels(self) -> Mapping[Any, Array]:
