@@ -157,6 +157,36 @@ def test_leads_in_days_count_weekends():
     assert_allclose(fit(data).forecast(data), truth["2024-03-11":"2024-03-13"])
 
 
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+@pytest.mark.parametrize("hours_open", [range(9, 17), [12]], ids=["opening hours", "weekdays"])
+@pytest.mark.parametrize("every", [1, 6, 24])
+def test_issues_may_be_made_and_may_reach_while_a_pattern_is_closed(zone, hours_open, every):
+    start = "2024-02-26" if len(hours_open) > 1 else "2024-04-01"  # daily clocks keep wall time
+    hours = pd.date_range(start, periods=24 * 40, freq="h", tz=zone)
+    truth, leads = np.random.default_rng(0).normal(size=len(hours)), np.arange(1, 168)
+    slots = np.flatnonzero(np.isin(hours.hour, hours_open) & (hours.day_of_week < 5))
+    known, made = slots[slots < 24 * 26], np.arange(0, 24 * 30, every)
+    data = xr.Dataset(
+        {
+            "y": ("time", truth[known]),
+            "f": (("origin", "horizon"), truth[made[:, None] + leads] + 1000 * made[:, None]),
+        },
+        {"time": hours[known], "origin": hours[made]},
+    )
+    prepared = with_leads(data, leads, "hours").direct.prepare("y", horizon=3, leading=["f"])
+    for step in (1, 3):
+        latest = known[:-step] // every * every
+        assert_allclose(
+            prepared.table(step)[f"f_Step{step}"][step:], truth[known[step:]] + 1000 * latest
+        )
+
+
+def test_leads_in_steps_need_issues_on_the_clock():
+    data, _ = issued(CLOCKS["daily"](N_TIMES))
+    with pytest.raises(ValueError, match="off its clock"):
+        fit(data.assign_coords(origin=data.origin + np.timedelta64(6, "h")))
+
+
 @pytest.mark.parametrize(
     ("clock", "leads", "units", "message"),
     [

@@ -1,6 +1,6 @@
 """Stamps that repeat a pattern, checked against date ranges filtered with pandas or xarray."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -111,7 +111,7 @@ PATTERNS = {
     "16-day composites": (years(lambda t: day_of_year(t) % 16 == 1), 23),
     "16-day composites from day 9": (years(lambda t: day_of_year(t) % 16 == 9), 23),
     "8-day composites in julian": (years(lambda t: day_of_year(t) % 8 == 1, calendar="julian"), 46),
-    "no leap days": (years(not_leap_day), 7),
+    "no leap days": (where(not_leap_day, "1998-01-01", "2021-12-30"), 7),
     "no leap days, 6-hourly": (years(not_leap_day, "6h"), 4),
     "summer days": (years(summer), 92),
     "summer days in 360_day": (years(summer, calendar="360_day"), 90),
@@ -190,20 +190,24 @@ def test_random_timetables_are_continued(seed):
     assert continued(time[:n], len(time) - n).equals(time[n:])
 
 
-@pytest.mark.parametrize(
-    ("freq", "n"), [("h", 72), ("h", 500), ("D", 28), ("D", 800), ("B", 30), ("W", 160), ("MS", 36)]
-)
-@pytest.mark.parametrize("longest_gap", [1, 12])
-def test_random_gaps_are_not_a_pattern(freq, n, longest_gap):
-    time, rng = pd.date_range("2021-01-04", periods=2 * n, freq=freq), np.random.default_rng(0)
+def test_random_gaps_are_not_a_pattern():
+    clocks = [("h", 72), ("h", 500), ("D", 28), ("D", 800), ("B", 30), ("W", 160), ("MS", 36)]
     mistakes = 0
-    for _ in range(100):
-        present = np.ones(n, bool)
-        for start in rng.integers(1, n, 1 + int(rng.uniform(0, 0.3) * n / longest_gap)):
-            present[start : min(start + rng.integers(1, longest_gap + 1), n - 1)] = False
-        if present.mean() > 0.5:
-            mistakes += not continued(time[:n][present], n).equals(time[n:])
-    assert mistakes <= 2
+    for (freq, n), longest_gap in product(clocks, [1, 12]):
+        time, rng = pd.date_range("2021-01-04", periods=2 * n, freq=freq), np.random.default_rng(0)
+        for _ in range(150):
+            present = np.ones(n, bool)
+            for start in rng.integers(1, n, 1 + int(rng.uniform(0, 0.3) * n / longest_gap)):
+                present[start : min(start + rng.integers(1, longest_gap + 1), n - 1)] = False
+            if present.mean() > 0.5:
+                mistakes += not continued(time[:n][present], n).equals(time[n:])
+    assert mistakes <= 1  # in about 2,000
+
+
+def test_two_leap_days_among_many_gaps_may_be_chance():
+    time = pd.date_range("2010-01-01", "2018-12-31")
+    kept = not_leap_day(time) & (np.random.default_rng(0).random(len(time)) > 0.08)
+    assert pd.Timestamp("2020-02-29") in continued(time[kept], 500)
 
 
 @pytest.mark.parametrize("holiday", pd.bdate_range("2024-03-05", "2024-03-14"))

@@ -7,7 +7,11 @@ from collections.abc import Collection
 import numpy as np
 from scipy.special import gammaln
 
-SIGNIFICANCE = 0.01
+# The accepted chance of finding a closure among random gaps. A false one would refuse later data.
+SIGNIFICANCE = 3e-4
+# How many times that chance is accepted if closures would explain every gap, and if they are
+# also customary or too large a share of the time for any plain clock.
+_ALONE, _EXPECTED_ALONE = 10, 30
 _SUGGESTIVE = 0.2  # closures that are each this unlikely may be significant together
 
 
@@ -38,7 +42,7 @@ def find_closed(
     shortest : int
         The fewest places in any other closure.
     significance : float
-        The accepted chance of finding a closure among random gaps.
+        The accepted chance of finding a closure among random gaps, if some would be left.
     """
     within = slice(present.argmax(), len(present) - present[::-1].argmax())
     places, present = places[within], present[within]
@@ -62,6 +66,9 @@ def find_closed(
         is_customary |= ((anchors + first) % n_places == low) & (last - first == high - low)
     log_chance += np.where(is_customary, 0, np.log(n_places))
     eligible = np.where(is_customary, passes > 0, (passes > 1) & (last - first + 1 >= shortest))
+    if present[~eligible[stretch[places]] | ~unused].all():
+        expected = is_customary[eligible].all() or unused.mean() > 0.5
+        significance *= _EXPECTED_ALONE if expected else _ALONE
     closed = eligible & (log_chance < np.log(significance))
     suggestive = eligible & ~closed & (log_chance < np.log(_SUGGESTIVE))
     if log_chance[suggestive].sum() < np.log(significance):

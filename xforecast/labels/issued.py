@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.checks import listing
-from xforecast.labels.clocks import Clock, MonthClock
+from xforecast.labels.clocks import Clock, MonthClock, refuse_repeats
 from xforecast.labels.source import find_variable, labels_of
 
 ISSUE_DIMS = ("origin", "horizon")
@@ -55,11 +55,15 @@ def issue_places(
         raise ValueError(
             f"'horizon' must hold distinct leads, as numbers or durations, not {listing(leads)}."
         )
-    issued = clock.ticks(issues)
-    order = np.argsort(issued)
+    made = clock.base.numbers(issues)
+    refuse_repeats(issues, made)
+    # An issue that is made between ticks, such as at the weekend, is known from the next one.
+    issued, off = clock.locate(issues)
+    issued = issued + (off & (clock.numbers(issued) < made))
+    order = np.argsort(made)
     latest = np.searchsorted(issued[order], origins, side="right") - 1
     used, issue = np.unique(order[latest], return_inverse=True)
-    targets, on_clock = _targets(data, clock, issued[used])
+    targets, on_clock = _targets(data, clock, issues[used])
 
     # Number each (target, issue) pair, and look the wanted pairs up among those on offer.
     rows, columns = np.nonzero(on_clock)
@@ -70,7 +74,7 @@ def issue_places(
     return np.where((latest >= 0) & (found >= 0), places[found], -1)
 
 
-def _targets(data: xr.Dataset, clock: Clock, issued: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _targets(data: xr.Dataset, clock: Clock, issues: pd.Index) -> tuple[np.ndarray, np.ndarray]:
     """Return the tick that each (issue, lead) is for, and whether it falls on the clock at all."""
     horizon = data.variables["horizon"]
     leads, units = horizon.values, str(horizon.attrs.get("units", "")).strip()
@@ -81,13 +85,15 @@ def _targets(data: xr.Dataset, clock: Clock, issued: np.ndarray) -> tuple[np.nda
     shown = f"{listing(horizon.to_index())} {horizon.attrs.get('units', '')}".strip()
 
     if units.lower() in _STEPS:
-        targets, on_clock = _after_steps(issued, leads)
+        targets, on_clock = _after_steps(clock.ticks(issues), leads)
     elif _seconds_in(units) >= _MONTH and clock.base.kind != "number":
         months = leads * (_seconds_in(units) / _MONTH)
-        targets, on_clock = _after_steps(issued, months / _months_per_step(clock, shown))
+        targets, on_clock = _after_steps(
+            clock.ticks(issues), months / _months_per_step(clock, shown)
+        )
     else:
         lengths = _in_clock_units(leads, units, data.variables["origin"], clock)
-        numbers = clock.numbers(issued)[:, None] + lengths
+        numbers = clock.base.numbers(issues)[:, None] + lengths
         ticks = clock.nearest(numbers.ravel())
         on_clock = ~clock.differs(clock.numbers(ticks), numbers.ravel()).reshape(numbers.shape)
         targets = ticks.reshape(numbers.shape)
@@ -96,7 +102,7 @@ def _targets(data: xr.Dataset, clock: Clock, issued: np.ndarray) -> tuple[np.nda
     reaches = on_clock.any(axis=1)
     if not (reaches.all() if isinstance(clock, MonthClock) else reaches.any()):
         raise ValueError(
-            f"No lead in 'horizon' ({shown}) takes the issue of {clock.stamp(issued[~reaches][0])} "
+            f"No lead in 'horizon' ({shown}) takes the issue of {issues[~reaches][0]} "
             f"to a time on the clock ({clock}). Shift the leads to the times that they stand for, "
             f"with assign_coords. {_REMEDY}"
         )
