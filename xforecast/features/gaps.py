@@ -1,7 +1,8 @@
 """Estimating a missing value from its own series' past, so that trend and season carry on.
 
 Five simple forecasts are made from the last value before the gap. Each counts by how well it has
-lately forecast the values that are there. Nothing is learnt, and only a bounded past is read.
+lately forecast the values that are there, and no single spike can carry the result far from the
+others. Nothing is learnt, and only a bounded past is read.
 """
 
 from __future__ import annotations
@@ -26,7 +27,8 @@ def longest_gap(pace: Pace) -> int:
 
 def past_read(pace: Pace) -> int:
     """Count the times before a gap's last value that can affect its estimate."""
-    return JUDGED + AVERAGED + 1 + SEASONS * pace.season
+    # With that value they make a window whose length is a power of two.
+    return 2 ** (JUDGED + AVERAGED + 1 + SEASONS * pace.season).bit_length() - 1
 
 
 def last_present(missing: np.ndarray) -> np.ndarray:
@@ -47,20 +49,40 @@ def estimate_gaps(values: np.ndarray, times: slice, pace: Pace) -> np.ndarray:
     near = slice(max(begun[0] - past_read(pace), 0), begun[-1] + limit + 1)
     filled = values.copy()
     inside = filled[:, times][:, near]
-    batch = max(2**16 // inside.shape[-1], 1)  # small enough to stay in the processor's cache
-    for some in np.split(rows, range(batch, len(rows), batch)):
-        inside[some] = _filled(inside[some], pace.season, limit)
+    if np.count_nonzero(begins) * (past_read(pace) + limit) < len(rows) * inside.shape[-1]:
+        _fill_gap_by_gap(inside, *np.nonzero(begins[:, near]), pace)
+    else:
+        for some in _batches(rows, inside.shape[-1]):
+            inside[some] = _filled(inside[some], pace)
     return filled
 
 
-def _filled(values: np.ndarray, season: int, limit: int) -> np.ndarray:
+def _batches(places: np.ndarray, width: int) -> list[np.ndarray]:
+    size = max(2**16 // width, 1)  # small enough to stay in the processor's cache
+    return np.split(places, range(size, len(places), size))
+
+
+def _fill_gap_by_gap(
+    values: np.ndarray, series: np.ndarray, origin: np.ndarray, pace: Pace
+) -> None:
+    """Fill in place from the times around each gap alone, which is quicker if gaps are few."""
+    offsets, seen = np.arange(-past_read(pace), longest_gap(pace) + 1), values.copy()
+    for some in _batches(np.arange(len(series)), len(offsets)):
+        rows, times = np.broadcast_arrays(series[some, None], origin[some, None] + offsets)
+        inside = (times >= 0) & (times < values.shape[-1])
+        around = np.where(inside, seen[rows, times * inside], np.nan)
+        in_gap = inside & (offsets > 0) & (offsets[last_present(np.isnan(around))] == 0)
+        values[rows[in_gap], times[in_gap]] = _filled(around, pace)[in_gap]
+
+
+def _filled(values: np.ndarray, pace: Pace) -> np.ndarray:
     missing = np.isnan(values)
     latest = last_present(missing)
     ahead = np.arange(values.shape[-1]) - latest
-    series, time = np.nonzero(missing & (latest >= 0) & (ahead <= limit))
+    series, time = np.nonzero(missing & (latest >= 0) & (ahead <= longest_gap(pace)))
     origin = latest[series, time]
     forecasts, risks = [], []
-    for next_value, at_gaps in _forecasts(values, season, series, origin, time):
+    for next_value, at_gaps in _forecasts(values, pace.season, series, origin, time):
         errors = (values - _delayed(next_value, 1)) ** 2
         risks.append(_trailing_mean(errors, JUDGED)[series, origin])
         forecasts.append(at_gaps)
@@ -69,8 +91,25 @@ def _filled(values: np.ndarray, season: int, limit: int) -> np.ndarray:
     risk = np.where(np.isnan(risk), np.nan_to_num(np.fmax.reduce(risk, axis=0)), risk)
     risk = np.where(np.isnan(made), np.inf, risk + 1e-300)
     weights = (risk.min(axis=0) / risk) ** SHARPNESS
-    values[series, time] = (weights * np.nan_to_num(made)).sum(axis=0) / weights.sum(axis=0)
+    blend = (weights * np.nan_to_num(made)).sum(axis=0) / weights.sum(axis=0)
+    values[series, time] = np.clip(blend, *_plausible(values, pace, series, origin, time))
     return values
+
+
+def _plausible(
+    values: np.ndarray, pace: Pace, series: np.ndarray, origin: np.ndarray, time: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Limit the gaps by the range of the recent values, less the highest and the lowest.
+
+    The margin is that range's width, plus what a steady trend through it would add.
+    """
+    window = past_read(pace) + 1
+    high, low = (sign * _second_highest(sign * values, window)[series, origin] for sign in (1, -1))
+    seen = np.pad(~np.isnan(values), ((0, 0), (1, 0))).cumsum(axis=-1)
+    n_steps = seen[series, origin + 1] - seen[series, np.maximum(origin + 1 - window, 0)] - 3
+    high[n_steps < 1], low[n_steps < 1] = np.inf, -np.inf
+    margin = (high - low) * (1 + (time - origin + 1) / np.maximum(n_steps, 1))
+    return low - margin, high + margin
 
 
 def _forecasts(
@@ -112,6 +151,17 @@ def _trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
         for sums in total, count:
             sums[:, 2**power :] += sums[:, : -(2**power)].copy()
     return total / np.where(count > 0, count, np.nan)
+
+
+def _second_highest(values: np.ndarray, window: int) -> np.ndarray:
+    """Find the second highest value in each trailing window, whose length is a power of two."""
+    first, second = np.fmax(values, -np.inf), np.full(values.shape, -np.inf)
+    for power in range(window.bit_length() - 1):
+        late, early = np.s_[:, 2**power :], np.s_[:, : -(2**power)]
+        runners_up = np.maximum(second[late], second[early])
+        second[late] = np.maximum(runners_up, np.minimum(first[late], first[early]))
+        first[late] = np.maximum(first[late], first[early])
+    return second
 
 
 def _mean_of_present(arrays: tuple[np.ndarray, ...]) -> np.ndarray:

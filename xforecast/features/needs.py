@@ -5,15 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from xforecast.features import gaps
 from xforecast.features.design import Design, Lags
+from xforecast.features.differences import FillForward
 from xforecast.features.seasons import Pace
 
 Item = TypeVar("Item")
+
+
+class Bridge(NamedTuple):
+    """How one design stands in for a variable's missing values."""
+
+    longest: int  # the missing times in a row that it fills
+    past: int  # the times before a gap's last value that it reads
+    reach: int  # the times, ending at the origin, whose filled values are read
 
 
 @dataclass(frozen=True)
@@ -125,6 +134,24 @@ class Needs:
     def estimated(self) -> tuple[str, ...]:
         """The variables whose gaps are estimated."""
         return _once_each(d.read_up_to_origin for d in self.designs if d.estimates_gaps)
+
+    @cached_property
+    def bridges(self) -> dict[str, set[Bridge]]:
+        """The ways in which each variable's gaps are filled."""
+        bridges: dict[str, set[Bridge]] = {}
+        for design in self.designs:
+            if design.estimates_gaps:
+                bridge = Bridge(
+                    gaps.longest_gap(self.pace), gaps.past_read(self.pace), design.memory
+                )
+            elif design.fills_gaps and not self.partial:
+                (fill,) = design.transforms_of(FillForward)
+                bridge = Bridge(fill.limit, 0, design.memory - fill.limit)
+            else:
+                continue
+            for name in design.read_up_to_origin:
+                bridges.setdefault(name, set()).add(bridge)
+        return bridges
 
     @cached_property
     def patience(self) -> dict[str, int]:

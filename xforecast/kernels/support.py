@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from xforecast.features.columns import shifted
-from xforecast.features.gaps import last_present, longest_gap, past_read
+from xforecast.features.gaps import last_present
 from xforecast.kernels.assembly import HAS_DATA
 from xforecast.kernels.requests import Call
 from xforecast.kernels.tiles import Tile
@@ -26,13 +26,13 @@ def blank_unsupported(
         started = shifted(seen, call.origins, 0)[:, None]
         values[~trained] = np.where(started, values[~trained], np.nan)
         has_data[~trained] = seen[:, -1]
-    for name, patience in needs.patience.items():
+    for name in needs.patience | needs.bridges:
         series = response if name == needs.response else assembly.variable(tile, name)
         missing = pd.isna(series[:, assembly.start : assembly.stop])
         if missing.any():
             missing = np.broadcast_to(missing, (tile.size, missing.shape[-1]))
             rows = np.flatnonzero(has_data & missing.any(axis=-1))
-            blank = _unsupported(call, name, missing[rows], patience)
+            blank = _unsupported(call, name, missing[rows])
             values[rows] = np.where(blank[:, None], np.nan, values[rows])
     return has_data
 
@@ -54,23 +54,21 @@ def lacking_variables(call: Call, tile: Tile, response: np.ndarray) -> np.ndarra
     return lacking
 
 
-def _unsupported(call: Call, name: str, missing: np.ndarray, patience: int) -> np.ndarray:
+def _unsupported(call: Call, name: str, missing: np.ndarray) -> np.ndarray:
     """Mark the (series, origin) at which a variable has stopped, or a gap's past was not passed."""
     needs, times = call.assembly.needs, np.arange(missing.shape[-1])
     origins = np.maximum(np.array(call.origins) - call.assembly.start, 0)
     latest = last_present(missing)
-    stopped = (times - latest > patience)[:, origins]
-    if not (call.begins_late and name in needs.estimated):
-        return stopped
-    # These gaps would be estimated otherwise, had more of the past been passed.
-    unsure = (
-        missing & (times - latest <= longest_gap(needs.pace)) & (latest < past_read(needs.pace))
-    )
-    last_unsure = last_present(~unsure)[:, origins]
-    reads_one = (last_unsure >= 0) & (origins - last_unsure < needs.memory) & ~stopped
+    stopped = origins - latest[:, origins] > needs.patience.get(name, len(times))
+    reads_one = np.zeros_like(stopped)
+    for longest, past, reach in needs.bridges.get(name, ()) if call.begins_late else ():
+        # These gaps would be filled otherwise, had more of the past been passed.
+        unsure = missing & (times - latest <= longest) & (latest < past)
+        last_unsure = last_present(~unsure)[:, origins]
+        reads_one |= (last_unsure >= 0) & (origins - last_unsure < reach) & ~stopped
     if call.has_future and reads_one.any():
         raise ValueError(
-            f"{name!r} has a gap among the lags that this forecast reads. Estimating it needs "
+            f"{name!r} has a gap among the lags that this forecast reads. Filling it needs "
             f"{needs.past_read:,} times, or all since training began, but the data has "
             f"{len(times):,}. Pass more of the past."
         )
