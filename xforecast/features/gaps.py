@@ -50,7 +50,8 @@ def estimate_gaps(values: np.ndarray, times: slice, pace: Pace) -> np.ndarray:
     filled = values.copy()
     inside = filled[:, times][:, near]
     if np.count_nonzero(begins) * (past_read(pace) + limit) < len(rows) * inside.shape[-1]:
-        _fill_gap_by_gap(inside, *np.nonzero(begins[:, near]), pace)
+        series, origin = np.nonzero(begins[:, near])
+        _fill_gap_by_gap(inside, series, origin, pace)
     else:
         for some in _batches(rows, inside.shape[-1]):
             inside[some] = _filled(inside[some], pace)
