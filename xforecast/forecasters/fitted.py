@@ -107,6 +107,7 @@ class Fitted:
         )
         places = range(origins.start - zero, origins.stop - zero, origins.step)
         trained = range(training.span[0] - zero, training.span[1] + 1 - zero)
+        assembly = replace(assembly, began=trained.start)
         call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
         tile = Tile({**data.arrays, **arrays}, data.shape)
         lazy = any_lazy(tile.arrays)

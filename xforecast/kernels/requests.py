@@ -59,7 +59,9 @@ class Call:
         """Blank the origins that would read before the data, or a plan after it."""
         assembly, origins = self.assembly, self.origins
         for number, step in enumerate(self.steps):
-            first = assembly.start + max(needs.first_origin(step), self.warm_up - 1)
+            first = assembly.start + needs.first_origin(step)
+            if self.warm_up:
+                first = max(first, assembly.start + self.warm_up - 1)
             values[:, number, : max(-((origins.start - first) // origins.step), 0)] = np.nan
             if needs.known_ahead and not self.has_future:
                 # Neither a filled gap nor a tolerant learner may stand in for an unknown future.

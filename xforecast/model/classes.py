@@ -519,4 +519,6 @@ def fit_recipe(
     """Train on the variables that a recipe names, and keep a copy of them."""
     inputs = inputs.keeping(recipe.variables)
     fitted = Fitted(*recipe.fit(inputs, lazy), bounds)
-    return DirectForecaster(fitted if lazy else fitted.reported(inputs.source), inputs.copied())
+    if not (lazy and fitted.is_lazy):
+        fitted = fitted.reported(inputs.source)
+    return DirectForecaster(fitted, inputs.copied())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
 from types import EllipsisType
@@ -10,17 +10,13 @@ from types import EllipsisType
 import xarray as xr
 from sklearn.base import BaseEstimator
 
-from xforecast.checks import brief, flag, listing, names_in, whole_number
+from xforecast.checks import brief, flag
 from xforecast.features.design import Design, Feature, Transform
-from xforecast.features.differences import Difference, WindowCenter
-from xforecast.forecasters.arguments import Steps, Variables, read_design, with_gaps_estimated
-from xforecast.forecasters.baselines import BASELINES, Baseline
+from xforecast.forecasters.arguments import Steps, Variables
 from xforecast.forecasters.bounds import read_bounds
-from xforecast.forecasters.protocol import Recipe
-from xforecast.forecasters.regression import RegressionRecipe
+from xforecast.forecasters.recipes import read_recipe, validating
 from xforecast.labels.clock_finding import find_clock
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.layout import read_pool
 from xforecast.labels.results import stamps_like
 from xforecast.labels.source import (
     Data,
@@ -30,8 +26,6 @@ from xforecast.labels.source import (
     find_variable,
     require_labels,
 )
-from xforecast.learners.choice import resolve_learner
-from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.model.classes import DirectForecaster, fit_recipe
 from xforecast.threads import showing_progress
 
@@ -130,43 +124,27 @@ def fit(
     >>> model.forecast(jobs).sizes
     Frozen({'time': 6, 'sector': 15})
     """
-    limits = read_bounds(bounds)
-    baseline = isinstance(learner, str) and learner in BASELINES
-    estimator = None if baseline else resolve_learner(learner)
-    if strategy is None:
-        strategy = "multioutput" if getattr(estimator, "draws_batches", False) else "direct"
-    inputs = read_inputs(data, response, dim, freq)
-    design = read_design(
+    limits, inputs = read_bounds(bounds), read_inputs(data, response, dim, freq)
+    recipe = read_recipe(
         inputs,
-        horizon,
-        response_lags,
-        predictors,
-        leading,
-        categorical,
-        weights,
-        features,
-        transform,
-        season,
-        strategy,
+        learner,
+        pool,
+        groupby,
+        sample,
+        horizon=horizon,
+        response_lags=response_lags,
+        predictors=predictors,
+        leading=leading,
+        categorical=categorical,
+        weights=weights,
+        features=features,
+        transform=transform,
+        season=season,
+        strategy=strategy,
     )
-    recipe: Recipe
-    if estimator is None:
-        others: dict[str, object] = {
-            "pool": pool,
-            "groupby": groupby,
-            "validation": validation,
-            "sample": sample,
-        }
-        others["response_lags"] = None if isinstance(response_lags, str) else response_lags
-        _refuse_for_baseline(str(learner), design, others)
-        recipe = Baseline.named(str(learner), design, inputs.last - inputs.first + 1)
-    else:
-        if isinstance(estimator, AnchoredRidge):
-            design = with_gaps_estimated(design)
-        sample = None if sample is None else whole_number(sample, "sample")
-        inputs, held_out = _with_validation(inputs, validation, design)
-        sharing = read_pool(pool), names_in(groupby, "groupby")
-        recipe = RegressionRecipe(design, estimator, *sharing, held_out, sample)
+    if validation is not None:
+        inputs, share = _with_validation(inputs, validation, recipe.design)
+        recipe = validating(recipe, share)
     with showing_progress("Fitting" if flag(progress, "progress") else None):
         return fit_recipe(recipe, inputs, limits, lazy=not flag(compute, "compute"))
 
@@ -181,29 +159,10 @@ def read_inputs(data: Data, response: str | None, dim: str | None, freq: object)
     return inputs
 
 
-def _refuse_for_baseline(name: str, design: Design, others: Mapping[str, object]) -> None:
-    """Refuse the arguments that a baseline would ignore."""
-    given = {
-        **{argument: value is not None for argument, value in others.items()},
-        "predictors": design.predictor_lags or design.static,
-        "leading": design.leading_lags,
-        "features": design.features,
-        "strategy": design.multioutput,
-        "Difference or WindowCenter": design.transforms_of(Difference | WindowCenter),
-    }
-    if unused := [argument for argument, value in given.items() if value]:
-        raise ValueError(
-            f"{name!r} repeats each series' own past, so it has no use for {listing(unused)}. "
-            "Leave that out, or choose a learner such as 'linear'."
-        )
-
-
 def _with_validation(
-    inputs: Inputs, validation: Data | float | None, design: Design
+    inputs: Inputs, validation: Data | float, design: Design
 ) -> tuple[Inputs, float]:
     """Return the training and validation data as one, and the share of it that validates."""
-    if validation is None:
-        return inputs, 0.0
     if not isinstance(validation, Data):
         if not isinstance(validation, Real) or not 0 < float(validation) < 1:
             raise ValueError(

@@ -16,6 +16,7 @@ from xforecast.display import estimator_text
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
+from xforecast.forecasters.thinned import Thinned
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Layout
@@ -41,9 +42,13 @@ class LearnerView:
     def of(cls, fitted: Fitted, wanted: str) -> LearnerView:
         """Refuse a model that is not one regression, naming what was ``wanted`` of it."""
         point = point_forecaster(fitted.forecaster)
+        if isinstance(point, Thinned):
+            point = point.parts[0]
         if isinstance(point, Regression):
             return cls(point, point.layout(fitted.training))
-        numbers = [n for n, part in enumerate(point.parts) if isinstance(part, Regression)]
+        numbers = [
+            n for n, part in enumerate(point.parts) if isinstance(part, Regression | Thinned)
+        ]
         if not numbers:
             raise AttributeError(f"This model has no learners, so it has no {wanted}.")
         raise AttributeError(
