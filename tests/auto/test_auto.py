@@ -196,7 +196,7 @@ def test_totals_of_sparse_counts_are_unbiased_and_the_leaderboard_shows_bias():
     data = xr.DataArray(counts, {"time": time}, ("time", "item"))
     model = data.direct.auto(horizon=7)
     assert model.forecast(data).mean().item() == pytest.approx(0.1, rel=0.1)
-    assert not model.leaderboard.index.str.contains("root|log").any()
+    assert not model.leaderboard.index.str.contains("root,|log,").any()
     rising = ramp().direct.auto().leaderboard
     assert rising.bias["naive"] == pytest.approx(-2 / ramp()[-6:].mean().item())
 

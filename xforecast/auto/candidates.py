@@ -149,7 +149,7 @@ class Catalogue:
         lags = {-(-asked.horizon[-1] // period) * period for period in periods}
         lags |= {min(lags) + survey.season} if lags else set()
         older = {lag for lag in lags if lag < self.longest_lag}
-        leading = {name: tuple(sorted({*asked.leading_lags[name], *older})) for name in names}
+        leading = {name: (0, *sorted(older)) for name in names if asked.leading_lags[name] == (0,)}
         windows = dict.fromkeys((1, self._centre.window or 1))
         levels = [Rolling(window, "mean", name, 1) for name in names for window in windows]
         turns, centred = self._turns(survey.long_season), [*power, self._centre]

@@ -84,9 +84,10 @@ class Survey(NamedTuple):
 
 def _root_bias(values: np.ndarray, lag: int) -> float:
     """Squaring a forecast of the root loses the variance of its errors. Relate that to the mean."""
-    roots = np.sqrt(np.maximum(values, 0))
+    values = np.maximum(values, 0)
     lag = lag if 2 * lag <= values.shape[-1] else 1
-    changes = roots[:, lag:] - roots[:, :-lag]
-    variance, mean = series_mean((changes - series_mean(changes)) ** 2) / 2, series_mean(roots**2)
-    usable = (mean > 0) & ~np.isnan(variance)
-    return float((variance[usable] / mean[usable]).mean()) if usable.any() else 0.0
+    late, early = values[:, lag:], values[:, :-lag]
+    # Each pair is measured against its own size, so that no spike counts for more than 1.
+    sizes = np.where(late + early > 0, late + early, np.nan)
+    shares = series_mean((np.sqrt(late) - np.sqrt(early)) ** 2 / sizes)
+    return float(np.nan_to_num(series_mean(shares.T)[0, 0]))

@@ -220,6 +220,8 @@ class Layout:
                 unseen = (places < 0).reshape(-1, *(1,) * (array.ndim - place - 1))
                 array = np.where(unseen, np.asarray(absent, array.dtype), array)
         names = [axis.name for axis in self.axes]
+        if names == list(source.dims):
+            return array
         array = array[tuple(slice(None) if name in source.dims else 0 for name in names or [None])]
         kept = [name for name in names if name in source.dims]
         order = [kept.index(dim) for dim in source.dims if dim in kept]

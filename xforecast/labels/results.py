@@ -112,10 +112,11 @@ def backtest_coords(source: Source, clock: Clock, origins: range, steps: tuple[i
     period = _periods(clock, dims, made, valid)
     if isinstance(source.index, pd.PeriodIndex):
         valid = clock.stamps(targets.ravel()).to_numpy().reshape(targets.shape)
+    described = _describe_times(source, "target time", "time")
     return {
         "origin": time_coord(source, clock, ticks, "origin"),
         "horizon": horizon_coord(steps),
-        source.dim: xr.Variable(dims, valid, _describe_times(source, "target time", "time")),
+        source.dim: xr.Variable(dims, valid, described, fastpath=True),
         **_forecast_times(source, ("origin", made[:, 0]), period),
     }
 
@@ -174,11 +175,11 @@ def _forecast_times(source: Source, reference_time: _Values, period: _Values) ->
         attrs["units"] = str(units).partition(" since ")[0]
     if durations.dtype.kind == "m" or " since " in str(units):
         attrs["standard_name"] = PERIOD
+    described = _describe_times(source, "forecast origin", REFERENCE_TIME)
+    # Without fastpath, xarray passes each array of times through a pandas Series.
     coords = {
-        REFERENCE_TIME: xr.Variable(
-            *reference_time, _describe_times(source, "forecast origin", REFERENCE_TIME)
-        ),
-        PERIOD: xr.Variable(period[0], durations, attrs),
+        REFERENCE_TIME: xr.Variable(*reference_time, described, fastpath=True),
+        PERIOD: xr.Variable(period[0], durations, attrs, fastpath=True),
     }
     taken = (source.response, *source.variable.dims)
     return {f"{name}_" if name in taken else name: variable for name, variable in coords.items()}

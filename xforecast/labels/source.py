@@ -114,13 +114,20 @@ class Source:
 
     def labels(self, dim: Hashable) -> pd.Index | None:
         """Return the labels along a series dimension, or the one that a selection left."""
-        index = labels_of(self.data, dim)
+        if dim not in self._labels:
+            self._labels[dim] = labels_of(self.data, dim)
+        index = self._labels[dim]
         if index is not None and not index.is_unique:
             raise ValueError(
                 f"{dim!r} has duplicate labels: {listing(index[index.duplicated()].unique())}. "
                 f"Series are matched by label, so make them unique or drop_duplicates({dim!r})."
             )
         return index
+
+    @cached_property
+    def _labels(self) -> dict[Hashable, pd.Index | None]:
+        """The labels found so far. Each array of a model asks for them again."""
+        return {}
 
     def array(
         self,
