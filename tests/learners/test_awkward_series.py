@@ -149,7 +149,7 @@ def test_an_exact_relation_is_extrapolated():
     x = np.append(np.random.default_rng(0).uniform(size=40), [-30, 50])
     data = xr.Dataset({"x": series(x), "y": series(10 * x)})
     past = data.isel(time=slice(40))
-    model = past.direct.fit("y", horizon=2, leading=["x"])
+    model = past.direct.fit("y", horizon=2, leading=["x"], bounds=None)
     np.testing.assert_allclose(model.forecast(past, future=data), [-300, 500], rtol=1e-6)
 
 

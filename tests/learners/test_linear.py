@@ -114,7 +114,7 @@ def test_a_huge_value_outside_a_steps_rows_leaves_it_exact(route, time):
 @pytest.mark.parametrize("learner", ["linear", xf.StandardizedRidge()], ids=str)
 def test_more_columns_than_rows_does_not_interpolate(learner):
     noise = series(np.random.default_rng(0).normal(size=40))
-    errors = noise.direct.fit(response_lags=30, learner=learner).loss(noise)
+    errors = noise.direct.fit(response_lags=30, learner=learner).loss(noise, in_sample=True)
     assert errors.item() > 1e-3
 
 

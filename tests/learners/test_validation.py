@@ -65,7 +65,7 @@ def test_the_network_keeps_its_best_state():
 @pytest.mark.parametrize("learner", [xf.BoostedRidge(), xf.RidgeMLP()])
 def test_a_curve_that_does_not_last_leaves_the_linear_fit(learner):
     table, response, _ = curve(0)
-    line = xf.StandardizedRidge().fit(table, response).predict(table)
+    line = xf.AnchoredRidge().fit(table, response).predict(table)
     learner = clone(learner).fit(table, response, X_val=table, y_val=2 * line - response)
     np.testing.assert_allclose(learner.predict(table), line)
 
@@ -80,7 +80,7 @@ def test_validation_rows_are_not_trained_on(learner):
     early = data.isel(time=slice(300)).direct.fit("y", **options)
     assert model.n_rows.item() == 299
     np.testing.assert_allclose(*(m.learner(1)[-1].linear_.coef_ for m in (model, early)))
-    assert model.loss(data, "mse").item() < 1.5
+    assert model.loss(data, "mse", in_sample=True).item() < 1.5
 
 
 def test_histogram_boosting_stops_on_the_later_rows():

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from xforecast.features.columns import TARGET, WEIGHT, Channel, as_slice
+from xforecast.features.columns import Channel, Column, as_slice
 from xforecast.features.differences import Difference
-from xforecast.features.panel import Panel, counted
+from xforecast.features.panel import Panel
 from xforecast.learners.engine import Outputs, Ownership, Parameters
 from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.anchors import Lags
-from xforecast.learners.linear.guards import Jumps, clip_spikes, guard_lags, trusted_range
+from xforecast.learners.linear.ranges import trusted_range
 from xforecast.learners.linear.linear_engine import LinearEngine
 from xforecast.learners.linear.moments import Owned
 from xforecast.learners.linear.shrinkage import solve_anchored
+from xforecast.learners.linear.spike_guard import SpikeGuard
+from xforecast.learners.linear.spikes import guard_lags
 
 
 class Extent(NamedTuple):
@@ -27,6 +29,7 @@ class Extent(NamedTuple):
     owners: np.ndarray
     spike_limit: np.ndarray
     n_changes: np.ndarray
+    levels: np.ndarray  # (owner, 2): the sum of its series' latest levels, and how many have one
     low: np.ndarray  # (owner, channel)
     high: np.ndarray
 
@@ -35,7 +38,7 @@ class Extent(NamedTuple):
         order = np.argsort(self.owners, kind="stable")
         owners, starts = np.unique(self.owners[order], return_index=True)
         # A pool takes its widest spike limit, so that no series loses its usual peaks.
-        parts = zip((np.fmax, np.add, np.fmin, np.fmax), self[1:], strict=True)
+        parts = zip((np.fmax, np.add, np.add, np.fmin, np.fmax), self[1:], strict=True)
         return Extent(owners, *(how.reduceat(part[order], starts) for how, part in parts))
 
 
@@ -52,24 +55,21 @@ class AnchoredEngine(LinearEngine):
             **super().outputs,
             "step": ((), np.int64),
             "spike_limit": ((), np.float64),
+            "level": ((), np.float64),
             **guards,
         }
 
     def summarise(self, panel: Panel, ownership: Ownership) -> tuple[Owned, Extent]:
-        """Measure each owner's extent, and its moments once spikes are clipped."""
-        times = np.s_[:, panel.start : panel.stop]
-        jumps = Jumps.of(self._weighted(panel, self._lag_channel), self._lag_numbers.max(initial=0))
-        limit = jumps.spike_limit if self._clips_spikes else np.full(panel.n_series, np.inf)
+        """Measure each owner's extent and moments, once spikes are taken out."""
+        jumps, level = self._spikes.measure(panel)
+        panel, times = self._spikes.for_training(panel, jumps), np.s_[:, panel.start : panel.stop]
         low, high = np.empty((2, panel.n_series, len(self._ranged_channels)))
         for number, channel in enumerate(self._ranged_channels):
             low[:, number] = np.fmin.reduce(panel.channels[channel][times], axis=-1)
             high[:, number] = np.fmax.reduce(panel.channels[channel][times], axis=-1)
-        extent = Extent(ownership.owner, limit, jumps.n_changes, low, high).by_owner()
-        # A time with no weight sets no limit, but is still read as a lag.
-        spiky = (jumps.largest > limit) | (WEIGHT in panel.channels and self._clips_spikes)
-        if spiky.any():
-            panel = self._without_spikes(panel, spiky, limit[spiky])
-        return super().summarise(panel, ownership), extent
+        levels = np.column_stack([np.nan_to_num(level), ~np.isnan(level)])
+        extent = Extent(ownership.owner, jumps.spike_limit, jumps.n_changes, levels, low, high)
+        return super().summarise(panel, ownership), extent.by_owner()
 
     def merge(self, summaries: Iterable[tuple[Owned, Extent]]) -> tuple[Owned, Extent]:
         """Join moments and extents owner by owner."""
@@ -94,6 +94,8 @@ class AnchoredEngine(LinearEngine):
         solution = solve_anchored(moments, self._lags, extent.n_changes[places])
         solved = {"n_rows": moments.n_rows, **solution._asdict()}
         solved["spike_limit"] = extent.spike_limit[places, None]
+        total, count = extent.levels[places].T[..., None]
+        solved["level"] = total / np.where(count > 0, count, np.nan)
         solved["step"] = self._lags.steps[None, :, -1]
         if len(self._ranged):
             number = {channel: i for i, channel in enumerate(self._ranged_channels)}
@@ -104,6 +106,28 @@ class AnchoredEngine(LinearEngine):
             )
         return self._placed(solved, owners, n_owners)
 
+    def predict(
+        self, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
+    ) -> np.ndarray:
+        """Predict, and do so afresh for the rows in which a transform or feature hides a spike."""
+        values = super().predict(parameters, owner, panel, origins)
+        if not self._spikes.hidden_from_rows:
+            return values
+        owner = owner * (len(parameters["coef"]) > 1)
+        limit, level = (parameters[name][owner, 0] for name in ("spike_limit", "level"))
+        series, number = self._spikes.suspects(panel, origins, limit)
+        if len(series):
+            rows = series, np.asarray(origins)[number]
+            seen, cleaned, at = self._spikes.as_seen_from(panel, rows, limit[series], level[series])
+            redone = super().predict(parameters, owner[series], cleaned, at)
+            # The caller adds each target's baseline, which still holds the spike.
+            for place, target in enumerate(t for table in self.tables for t in table.targets):
+                if target.baseline:
+                    redone[:, place] += target.read_baseline(cleaned.channels, at)
+                    redone[:, place] -= target.read_baseline(seen.channels, at)
+            values[series, :, number] = redone[..., 0]
+        return values
+
     def learner(self, parameters: Parameters) -> AnchoredRidge:
         """Put the solution into an estimator that knows what its columns are."""
         learner = super().learner(parameters)
@@ -113,7 +137,8 @@ class AnchoredEngine(LinearEngine):
             season=self.design.pace.season,
             differenced=self._differenced,
         )
-        learner.spike_limit_ = float(parameters["spike_limit"])
+        learner.spike_limit_ = float(self._row_limit(parameters))
+        learner.level_ = float(parameters["level"])
         ranges = (parameters.get(name, np.empty(0)) for name in ("low", "high"))
         return learner.with_ranges(self._ranged, *ranges)
 
@@ -123,42 +148,30 @@ class AnchoredEngine(LinearEngine):
         numbers = self._lag_numbers[places]
         if numbers.any():
             is_lag = as_slice(np.flatnonzero(numbers))
-            limit = np.broadcast_to(parameters["spike_limit"][:, :1], (block.shape[1], 1))
+            limit, level = (
+                np.broadcast_to(values[:, :1], (block.shape[1], 1))
+                for values in (self._row_limit(parameters), parameters["level"])
+            )
             lags = block[is_lag]
             # Most series need nothing, which is cheaper to find out than to act on.
             jumps = np.abs(lags[1:] - lags[:-1]).max(axis=(0, 2), initial=0)
             if (needy := ~(jumps <= limit[:, 0])).any():
-                lags[:, needy] = guard_lags(lags[:, needy], numbers[is_lag], limit[needy])
+                lags[:, needy] = guard_lags(
+                    lags[:, needy], numbers[is_lag], limit[needy], level[needy]
+                )
         elif len(self._ranged):
             _, rows, columns = np.intersect1d(places, self._ranged, return_indices=True)
             low, high = (parameters[k][:, table, columns].T[..., None] for k in ("low", "high"))
             block[rows] = np.clip(block[rows], low, high)
 
-    def _without_spikes(self, panel: Panel, spiky: np.ndarray, limit: np.ndarray) -> Panel:
-        """Clip these series' lags, and their targets unless a predictor may explain them."""
-        times, channels = slice(panel.start, panel.stop), dict(panel.channels)
+    def _row_limit(self, parameters: Parameters) -> np.ndarray:
+        """Return the spike limit for a row's lags: none, if `predict` sees to spikes itself."""
+        return parameters["spike_limit"] + (np.inf if self._spikes.hidden_from_rows else 0)
 
-        def clipped(channel: Channel, values: np.ndarray) -> np.ndarray:
-            result = panel.channels[channel].copy()
-            result[spiky, times] = clip_spikes(values[spiky].T, limit).T
-            return result
-
-        lagged = self._lag_channel
-        channels[lagged] = clipped(lagged, panel.channels[lagged][:, times])
-        if self._lags_equal_targets and WEIGHT not in channels:
-            # An estimated gap is read as a lag, but is never a target.
-            channels[TARGET] = np.where(np.isnan(channels[TARGET]), np.nan, channels[lagged])
-        elif not self._has_predictors:
-            channels[TARGET] = clipped(TARGET, self._weighted(panel, TARGET))
-        return replace(panel, channels=channels)
-
-    @staticmethod
-    def _weighted(panel: Panel, channel: Channel) -> np.ndarray:
-        """Return a channel over the data's times, with NaN at those that have no weight."""
-        times = np.s_[:, panel.start : panel.stop]
-        values = panel.channels[channel][times]
-        weights = panel.channels.get(WEIGHT)
-        return values if weights is None else counted(values, weights[times])
+    @cached_property
+    def _spikes(self) -> SpikeGuard:
+        # Every step is described, so that taking them in several passes changes nothing.
+        return SpikeGuard(self.design, self.encoded(self.design.tables))
 
     @property
     def _has_predictors(self) -> bool:
@@ -167,10 +180,6 @@ class AnchoredEngine(LinearEngine):
     @property
     def _differenced(self) -> bool:
         return bool(self.design.transforms_of(Difference))
-
-    @property
-    def _clips_spikes(self) -> bool:
-        return bool(self.design.response_lags) and not self._differenced
 
     @property
     def _lags_equal_targets(self) -> bool:
@@ -191,13 +200,30 @@ class AnchoredEngine(LinearEngine):
     def _lags(self) -> Lags:
         steps = np.array([[target.offset for target in t.targets] for t in self._measured])
         step_one = self._needs_step_one or (self.design.multioutput and steps[0, 0] == 1)
-        return Lags(self._lag_numbers, steps, self.design.pace.season, self._differenced, step_one)
+        # With no lags, the blend is the mean, and an average has to carry the whole level.
+        columns = self.tables[0].predictors if self.design.response_lags else ()
+        averages = tuple(i for i, column in enumerate(columns) if self._follows_level(column))
+        season = self.design.pace.season
+        return Lags(self._lag_numbers, steps, season, self._differenced, step_one, averages)
+
+    def _follows_level(self, column: Column) -> bool:
+        """Say whether a column is a feature that rises with the response, one for one."""
+        is_own = column.channel[0] == "window" and column.variable == self.design.response
+        return is_own and column.channel[1].statistic in ("mean", "min", "max")
 
     @cached_property
     def _ranged(self) -> np.ndarray:
-        """The places of the predictors that are clipped to a range: not lags or indicators."""
-        columns = self.tables[0].predictors
-        return np.flatnonzero([c.role != "response lag" and c.level is None for c in columns])
+        """The places of the predictors that are clipped to a range.
+
+        Indicators are not, nor are lags and their rolling averages, which must follow a trend.
+        """
+        return np.flatnonzero(
+            [
+                not (c.role == "response lag" or (c.span and self._follows_level(c)))
+                and c.level is None
+                for c in self.tables[0].predictors
+            ]
+        )
 
     @cached_property
     def _ranged_channels(self) -> list[Channel]:

@@ -13,9 +13,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from xforecast.checks import whole_number
 from xforecast.learners.linear.anchors import Lags
-from xforecast.learners.linear.guards import Jumps, clip_spikes, guard_lags, trusted_range
+from xforecast.learners.linear.ranges import trusted_range
 from xforecast.learners.linear.moments import Moments
 from xforecast.learners.linear.shrinkage import solve_anchored
+from xforecast.learners.linear.spikes import (
+    Jumps,
+    guard_lags,
+    latest_level,
+    rare_events,
+    without_spikes,
+)
 from xforecast.learners.sample import Sample, row_parts
 
 
@@ -29,14 +36,16 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     Three guards act on a row before the coefficients do, and the model is linear between them:
 
-    - With three or more lags, one that lies far beyond both of its neighbours is clipped. Far
-      is twice the largest jump that recurred in training.
+    - A lag, or two in a row, far beyond the lags around is pulled back to them. Far is twice the
+      largest jump that recurred in training. If the latest two agree, they are a new level.
     - Any other predictor is clipped to its training range, plus a margin that grows without
       limit as the fit becomes exact.
     - A missing lag takes the value of the next newer one.
 
-    Spikes are clipped in training too. In the response they stay if there are other predictors,
-    which may explain them. ``fit`` on a Dataset sets every parameter itself.
+    Spikes are taken out in training too. One stays in the response if another predictor did
+    something rare at the time. ``fit`` on a Dataset sets every parameter itself. Differences,
+    centring and rolling features hide a spike from a row, so with those the model takes it out
+    of the series first, and ``spike_limit_`` is infinite.
 
     Parameters
     ----------
@@ -56,7 +65,9 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     coef_, intercept_ : ndarray
         In the raw units of the table. They apply to a row after the guards.
     spike_limit_ : float
-        How far a lag may lie beyond both of its neighbours.
+        How far a lag may lie beyond its neighbours.
+    level_ : float
+        Where the response ended in training. It helps two to four lags to tell which is a spike.
     low_, high_ : ndarray
         The range that each column is clipped to. A lag's is infinite.
 
@@ -78,6 +89,7 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     coef_: np.ndarray
     intercept_: np.ndarray
     spike_limit_: float
+    level_: float
     low_: np.ndarray
     high_: np.ndarray
 
@@ -104,11 +116,14 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         targets = rows.y.reshape(len(rows.y), -1)
         lags = self._checked_lags(targets.shape[1])
         others = np.flatnonzero(lags.numbers == 0)
-        jumps = Jumps.of(targets[None, :, 0], lags.numbers.max())
+        jumps = Jumps.of(targets[None, :, 0], lags.numbers.max(), lags.season)
         guarded = lags.numbers.any() and not self.differenced
         self.spike_limit_ = float(jumps.spike_limit[0]) if guarded else np.inf
-        if not len(others):
-            targets = clip_spikes(targets, self.spike_limit_)
+        self.level_ = float(latest_level(targets.T[:1])[0])
+        if jumps.largest[0] > self.spike_limit_:
+            read = np.vstack([encode(rows.X[part])[:, others] for part in row_parts(len(targets))])
+            explained = rare_events(read.T).any(axis=0)[:, None] if len(others) else False
+            targets = np.where(explained, targets, without_spikes(targets, self.spike_limit_))
 
         weights = np.ones(len(targets)) if rows.weights is None else rows.weights
         measured, extremes = [], []
@@ -145,7 +160,9 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         numbers = np.asarray(self.lags)
         places = np.argsort(numbers)[np.count_nonzero(numbers == 0) :]
         guarded = table.copy(order="F")
-        guarded.T[places] = guard_lags(table.T[places], numbers[places], self.spike_limit_)
+        guarded.T[places] = guard_lags(
+            table.T[places], numbers[places], self.spike_limit_, self.level_
+        )
         return guarded
 
     def _checked_lags(self, n_targets: int) -> Lags:

@@ -29,6 +29,12 @@ class Lags:
     season: int
     differenced: bool  # whether lags and targets are changes, so that 0 is a sensible forecast
     starts_with_step_one: bool  # whether the first target is step 1, which then informs the rest
+    averages: tuple[int, ...] = ()  # the places of other columns that follow the response's level
+
+    @cached_property
+    def follows_level(self) -> np.ndarray:
+        """Mark the lags, and the averages and extremes of them."""
+        return (self.numbers > 0) | np.isin(np.arange(len(self.numbers)), self.averages)
 
     @cached_property
     def seasonal(self) -> np.ndarray:

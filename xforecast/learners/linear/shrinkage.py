@@ -40,7 +40,7 @@ class Corrected(NamedTuple):
 
 def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corrected:
     """Fit (owner, table) moments. ``n_changes`` is each owner's `Jumps.n_changes`."""
-    size, is_lag = len(lags.numbers), lags.numbers > 0
+    size, is_lag = len(lags.numbers), lags.follows_level
     moments = moments._replace(scatter=varying_scatter(moments))
     anchor = blend_simple_forecasts(moments, lags)
     system = _with_errors_as_targets(moments.scatter, np.nan_to_num(anchor.coef))
@@ -110,7 +110,7 @@ def _lag_precision(lags: Lags) -> np.ndarray:
     steps, which makes their rows worth less.
     """
     seasons_back = np.ceil(lags.numbers / lags.season)
-    age = np.where(lags.seasonal.any(axis=1), seasons_back, lags.numbers)
+    age = np.where(lags.seasonal.any(axis=1), seasons_back, np.maximum(lags.numbers, 1))
     return age * np.sqrt(lags.steps.mean(axis=1, keepdims=True)) / LAG_DEVIATION**2
 
 
