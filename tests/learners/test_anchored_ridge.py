@@ -26,8 +26,8 @@ def simple_forecasts(step):
     return [
         (np.zeros(N_LAGS), 1, -np.inf),
         (lag[0], 0, 0),
-        (lag[:SEASON].mean(axis=0), 0, 0),
-        (decay / decay.sum(), 0, 0),
+        (lag[:SEASON].mean(axis=0), 0, 2),
+        (decay / decay.sum(), 0, 2),
         (seasonal, -1, -1),
         (seasonal + lag[0] - lag[SEASON], -np.inf, -2),
     ]
@@ -65,14 +65,19 @@ def by_the_book(y, x, step):
     noise = np.linalg.lstsq(Z, errors)[1][0] / spare * (1 + 3 / spare) ** 4
     noise = min(noise, errors.var())
     share = noise / errors.var()
-    first_share = share if step == 1 else by_the_book(y, x, 1)[2]
+    first_share, first_noise = (share, noise) if step == 1 else by_the_book(y, x, 1)[2:]
     age = np.where((ages + step) % SEASON == 0, ages // SEASON + 1, ages + 1)
-    penalties = [*(noise * age * step**0.5 / 0.15**2), Z[:, -1].var() * share / (1 - 0.9 * share)]
-    level = np.sqrt(30 * share * step * Z[:, :-1].mean(axis=1).var()) * np.append(ages >= 0, 0)
+    noisy = min(max(noise, first_noise) / errors.var(), 1)
+    lag_noise = max(noise, first_noise) * noisy ** (2 * spare / (spare + 300))
+    penalties = [
+        *(lag_noise * age * step**0.5 / 0.15**2),
+        Z[:, -1].var() * share / (1 - 0.9 * share),
+    ]
+    level = np.sqrt(30 * noisy * step * Z[:, :-1].mean(axis=1).var()) * np.append(ages >= 0, 0)
     stacked = np.vstack([Z, np.diag(np.sqrt(penalties)), level])
     coef = anchor + np.linalg.lstsq(stacked, np.append(errors, np.zeros(N_LAGS + 2)))[0]
     doubt = 2 * (noise * step / n + drift * first_share)
-    return coef, np.mean(target - X @ coef) - missed * doubt / (missed**2 + doubt), share
+    return coef, np.mean(target - X @ coef) - missed * doubt / (missed**2 + doubt), share, noise
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -84,7 +89,7 @@ def test_the_fit_equals_the_method_written_out_row_by_row(seed):
     data = xr.Dataset({"y": series(y), "x": series(x)})
     model = data.direct.fit("y", horizon=[2, 7], response_lags=5, leading=["x"], season=SEASON)
     for step in model.horizon:
-        coef, intercept, _ = by_the_book(y, x, step)
+        coef, intercept, *_ = by_the_book(y, x, step)
         np.testing.assert_allclose(model.learner(step).coef_, coef, atol=1e-7)
         assert model.learner(step).intercept_ == pytest.approx(intercept, abs=1e-5)
 

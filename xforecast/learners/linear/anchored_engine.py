@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xforecast.features.columns import Channel, Column, as_slice
+from xforecast.features.columns import TARGET, WEIGHT, Channel, Column, as_slice
 from xforecast.features.differences import Difference
 from xforecast.features.panel import Panel
 from xforecast.learners.engine import Outputs, Ownership, Parameters
@@ -18,7 +18,7 @@ from xforecast.learners.linear.anchors import Lags
 from xforecast.learners.linear.ranges import trusted_range
 from xforecast.learners.linear.linear_engine import LinearEngine
 from xforecast.learners.linear.moments import Owned
-from xforecast.learners.linear.shrinkage import solve_anchored
+from xforecast.learners.linear.shrinkage import recent_mean, solve_anchored
 from xforecast.learners.linear.spike_guard import SpikeGuard
 from xforecast.learners.linear.spikes import guard_lags
 
@@ -29,7 +29,9 @@ class Extent(NamedTuple):
     owners: np.ndarray
     spike_limit: np.ndarray
     n_changes: np.ndarray
-    levels: np.ndarray  # (owner, 2): the sum of its series' latest levels, and how many have one
+    # (owner, 2): weighted sums of its series' latest levels and recent means, and their weights.
+    ends: np.ndarray
+    end_weights: np.ndarray
     low: np.ndarray  # (owner, channel)
     high: np.ndarray
 
@@ -38,7 +40,7 @@ class Extent(NamedTuple):
         order = np.argsort(self.owners, kind="stable")
         owners, starts = np.unique(self.owners[order], return_index=True)
         # A pool takes its widest spike limit, so that no series loses its usual peaks.
-        parts = zip((np.fmax, np.add, np.add, np.fmin, np.fmax), self[1:], strict=True)
+        parts = zip((np.fmax, np.add, np.add, np.add, np.fmin, np.fmax), self[1:], strict=True)
         return Extent(owners, *(how.reduceat(part[order], starts) for how, part in parts))
 
 
@@ -67,8 +69,13 @@ class AnchoredEngine(LinearEngine):
         for number, channel in enumerate(self._ranged_channels):
             low[:, number] = np.fmin.reduce(panel.channels[channel][times], axis=-1)
             high[:, number] = np.fmax.reduce(panel.channels[channel][times], axis=-1)
-        levels = np.column_stack([np.nan_to_num(level), ~np.isnan(level)])
-        extent = Extent(ownership.owner, jumps.spike_limit, jumps.n_changes, levels, low, high)
+        weights = panel.channels[WEIGHT][times] if WEIGHT in panel.channels else None
+        recent, weight = recent_mean(panel.channels[TARGET][times], weights)
+        counts = np.column_stack([~np.isnan(level), weight])
+        ends = counts * np.column_stack([np.nan_to_num(level), recent])
+        extent = Extent(
+            ownership.owner, jumps.spike_limit, jumps.n_changes, ends, counts, low, high
+        )
         return super().summarise(panel, ownership), extent.by_owner()
 
     def merge(self, summaries: Iterable[tuple[Owned, Extent]]) -> tuple[Owned, Extent]:
@@ -91,11 +98,14 @@ class AnchoredEngine(LinearEngine):
         if not len(owners):
             return self._unfitted(n_owners)
         places = np.searchsorted(extent.owners, owners)
-        solution = solve_anchored(moments, self._lags, extent.n_changes[places])
+        counts = extent.end_weights[places]
+        level, recent = (extent.ends[places] / np.where(counts > 0, counts, np.nan)).T
+        # A centred target has no level to fall back to.
+        recent = None if self.design.centre_window else recent
+        solution = solve_anchored(moments, self._lags, extent.n_changes[places], recent)
         solved = {"n_rows": moments.n_rows, **solution._asdict()}
         solved["spike_limit"] = extent.spike_limit[places, None]
-        total, count = extent.levels[places].T[..., None]
-        solved["level"] = total / np.where(count > 0, count, np.nan)
+        solved["level"] = level[:, None]
         solved["step"] = self._lags.steps[None, :, -1]
         if len(self._ranged):
             number = {channel: i for i, channel in enumerate(self._ranged_channels)}

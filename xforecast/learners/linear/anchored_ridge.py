@@ -15,7 +15,7 @@ from xforecast.checks import whole_number
 from xforecast.learners.linear.anchors import Lags
 from xforecast.learners.linear.ranges import trusted_range
 from xforecast.learners.linear.moments import Moments
-from xforecast.learners.linear.shrinkage import solve_anchored
+from xforecast.learners.linear.shrinkage import recent_mean, solve_anchored
 from xforecast.learners.linear.spikes import (
     Jumps,
     guard_lags,
@@ -33,6 +33,7 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     and their versions with drift, each weighted by how well it did in training. A ridge
     regression then corrects the blend. Its penalty grows with the noise and with a lag's age,
     so an exact pattern is continued exactly and a short or noisy series stays near the blend.
+    With lags alone, a forecast that falls back to a mean uses that of the last quarter of the rows.
 
     Three guards act on a row before the coefficients do, and the model is linear between them:
 
@@ -133,7 +134,8 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             measured.append(Moments.of_rows(whole[None, None], weights[None, None, part]))
             measured = [reduce(Moments.join, measured)]
             extremes += [table.min(axis=0)[others], table.max(axis=0)[others]]
-        solution = solve_anchored(measured[0], lags, jumps.n_changes)
+        recent, _ = recent_mean(targets.T[:1], weights[None])
+        solution = solve_anchored(measured[0], lags, jumps.n_changes, recent)
         seen = np.min(extremes, axis=0), np.max(extremes, axis=0)
         low, high = trusted_range(measured[0], others, *seen, solution.unexplained)
         chosen = (0, 0, 0) if rows.y.ndim == 1 else (0, 0)

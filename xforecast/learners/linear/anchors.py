@@ -15,9 +15,9 @@ SMOOTHING = 0.8
 #: The most rows that step 1's errors count for when another step weighs the simple forecasts.
 STEP_ONE_ROWS = 15
 #: The log of each simple forecast's prior weight, with a constant and without, in the order of
-#: `Lags.simple_forecasts`. The mean is the steadiest, and those that repeat single old values
-#: the least steady. The last one already follows a trend, so it takes no constant.
-LOG_PRIOR = np.array([[1, 0, 0, 0, -1, -np.inf], [0, 0, 0, 0, -1, -2]])
+#: `Lags.simple_forecasts`. Recent averages lead, since noise hides a change of level for long, and
+#: single old values trail. The last one already follows a trend, so it takes no constant.
+LOG_PRIOR = np.array([[1, 0, 0, 0, -1, -np.inf], [0, 0, 2, 2, -1, -2]])
 
 
 @dataclass(frozen=True, eq=False)

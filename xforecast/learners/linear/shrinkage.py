@@ -24,6 +24,10 @@ from xforecast.learners.linear.solve import least_squares, residual_squares, var
 LAG_DEVIATION = 0.15
 #: With this many independent noisy rows, a correction to the sum of the lags' weights is halved.
 LEVEL_ROWS = 30
+#: With this many rows to spare, the lags' penalty falls in step with the error that they remove.
+PROOF_ROWS = 300
+#: The share of a series, at its end, whose mean stands in for that of the whole.
+RECENT_SHARE = 0.25
 #: The least share of the anchor's error that the other predictors are expected to explain.
 LEAST_EXPLAINED = 0.1
 #: A penalty, relative to a column's own variance, that only keeps collinear columns solvable.
@@ -38,8 +42,22 @@ class Corrected(NamedTuple):
     unexplained: np.ndarray  # (owner, table): the share of the anchor's error that is noise
 
 
-def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corrected:
-    """Fit (owner, table) moments. ``n_changes`` is each owner's `Jumps.n_changes`."""
+def recent_mean(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Average the last of the (series, time) values present; return the weight of them all too."""
+    if weights is None and not np.isnan(values.sum()):
+        size = values.shape[-1]
+        return values[:, int((1 - RECENT_SHARE) * size) :].mean(axis=-1), np.full(len(values), size)
+    weights = np.where(np.isnan(values), 0, 1 if weights is None else np.fmax(weights, 0))
+    place = (weights > 0).cumsum(axis=-1)
+    recent = weights * (place > (1 - RECENT_SHARE) * place[:, -1:])
+    total = np.vecdot(recent, np.where(recent > 0, values, 0))
+    return total / np.maximum(recent.sum(axis=-1), 1e-300), weights.sum(axis=-1)
+
+
+def solve_anchored(
+    moments: Moments, lags: Lags, n_changes: np.ndarray, recent: np.ndarray | None
+) -> Corrected:
+    """Fit (owner, table) moments, given each owner's `Jumps.n_changes` and targets' `recent_mean`."""
     size, is_lag = len(lags.numbers), lags.follows_level
     moments = moments._replace(scatter=varying_scatter(moments))
     anchor = blend_simple_forecasts(moments, lags)
@@ -55,6 +73,13 @@ def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corre
     noise = _noise_variance(left, spare, error)
     # A few large events can be fitted exactly, however many quiet rows lie between them.
     lag_noise = _noise_variance(left, np.minimum(spare, n_changes[:, None] - rank), error)
+    if lags.starts_with_step_one:
+        # A later step that looks easier than the first has been lucky with its few rows.
+        lag_noise = np.maximum(lag_noise, lag_noise[:, :1, :1])
+    noisy = lag_noise / np.maximum(lag_noise, error)
+    # Where many rows show that the lags do far better than the anchor, large corrections are due.
+    proof = np.maximum(spare, 0)[..., None]
+    lag_noise *= noisy ** (2 * proof / (proof + PROOF_ROWS))
 
     # Weights have no unit, so the penalty is for a row of average weight.
     row_weight = (moments.divisor / np.maximum(moments.n_rows, 1))[..., None]
@@ -67,7 +92,7 @@ def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corre
         per_row * n_others * unexplained / (1 - (1 - LEAST_EXPLAINED) * unexplained),
     )
     rows = independent_rows(moments, lags)
-    _penalise_level(system, is_lag, LEVEL_ROWS * (lag_noise / error / rows).mean(axis=-1))
+    _penalise_level(system, is_lag, LEVEL_ROWS * (noisy / rows).mean(axis=-1))
     coef = anchor.coef + least_squares(system, penalty, lags.steps.shape[-1])
 
     # What the anchor misses on average is kept as far as it stands out from the noise.
@@ -76,6 +101,12 @@ def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corre
     doubt = 2 * (noise / rows + anchor.drift_variance * (noise / error)[:, :1, :1])
     dropped = np.where(spare[..., None] > 0, doubt / (missed**2 + doubt), 1)
     intercept = mean_target - np.vecdot(coef, mean) - dropped * missed
+    if recent is not None and size and is_lag.all() and not lags.differenced:
+        # A forecast that falls back to a mean should fall back to a recent one, unless another
+        # predictor may account for the difference.
+        reverting = np.clip(1 - coef.sum(axis=-1), 0, 1)
+        change = (recent[:, None, None] - mean_target) * reverting**2 * noisy
+        intercept += change * (change**2 / (change**2 + noise / rows))
     return Corrected(coef, intercept, unexplained[..., 0])
 
 

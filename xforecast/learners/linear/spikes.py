@@ -41,14 +41,18 @@ class Jumps(NamedTuple):
         n_changes = 2 * total * (total / np.maximum(np.vecdot(jumps, jumps), 1e-300))
         # A series that seldom moves consists of spikes, so it takes more to stand out in it.
         stillness = count / np.maximum(_count(jumps > 0), 1)
+        # Each of its events makes two jumps, and is a single target.
+        n_changes /= np.clip(stillness, 1, 4)
 
         # One spike makes two jumps, so the third largest is the first that it leaves alone.
         # More are passed over only when a peak that the lags can predict has had time to recur.
-        place = 3 + 2 * (count + 1 >= max(TWO_SPIKE_TIMES, 3 * reach))
-        place += count // max(TIMES_PER_OUTLIER, 3 * reach)
-        jumps.partition(-place.max(), axis=-1)
-        top = np.sort(jumps[:, -place.max() :])
-        largest, recurring = top[:, -1], top[np.arange(len(top)), -place]
+        place = 3 + count // max(TIMES_PER_OUTLIER, 3 * reach)
+        second = place + 2 * (count + 1 >= max(TWO_SPIKE_TIMES, 3 * reach))
+        jumps.partition(-second.max(), axis=-1)
+        top, each = np.sort(jumps[:, -second.max() :]), np.arange(len(jumps))
+        # Lumpy demand often has two large values, so a second spike must stand out further.
+        largest = top[:, -1]
+        recurring = np.minimum(top[each, -place], SPIKE_FACTOR * top[each, -second])
         if season > 1 and (suspect := largest > SPIKE_FACTOR * recurring).any():
             recurring[suspect] = np.fmax(recurring[suspect], _seasonal(values[suspect], season))
         limit = np.where(recurring > 0, SPIKE_FACTOR * stillness * recurring, largest)
