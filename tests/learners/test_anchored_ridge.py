@@ -95,10 +95,11 @@ def test_the_fit_equals_the_method_written_out_row_by_row(seed):
 
 
 def awkward():
-    """A panel with a spike, a late start, and predictors that end far outside their range."""
+    """A panel with a spike, a late start, gaps, and predictors that end far out of range."""
     data = panel(n_times=70)
     data["y"].values[[40, 66], 1, 1] = 900, -300
     data["y"][:45, 2] = np.nan
+    data["y"].values[[2, 30, 31, 60, 67], 0, 1] = np.nan
     data["price"][-3:] += 40
     data["seen"][-6:] -= 1e4
     return data
@@ -147,6 +148,38 @@ def test_other_series_and_steps_do_not_matter_where_guards_act(name):
         alone = data.sel(store=store, item=20)
         predicted = alone.direct.fit("y", horizon=[3], **options).predict(alone)
         np.testing.assert_allclose(predicted, expected.sel(store=store, item=20), rtol=1e-8)
+
+
+@pytest.mark.parametrize("pool", [None, ...])
+@pytest.mark.parametrize("transform", [[], [xf.Difference()], [xf.WindowCenter()]])
+@pytest.mark.parametrize("leading", [None, {"x": [0, 1, 2]}])
+def test_estimates_of_gaps_are_lags_and_never_targets(leading, transform, pool):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 5, 600))
+    y += x
+    y[1, [1, 300, 301, 598]] = x[2, [0, 200]] = np.nan
+    y[3, 100] = x[3, 100] = y[4, 400] = 500
+    data = xr.Dataset({"x": (("id", "time"), x), "y": (("id", "time"), y)}, {"time": range(600)})
+    options = {"horizon": 3, "response_lags": 4, "leading": leading, "transform": transform}
+    model = data.direct.fit("y", pool=pool, **options)
+    table = data.direct.prepare(model).table(3)
+    complete = table.to_dataarray().notnull().all("variable").sum(pool or "time")
+    np.testing.assert_array_equal(model.n_rows.sel(horizon=3), complete)
+    assert table.y_Step3.sel(id=1, time=[300, 301]).isnull().all()
+    # Weights rule out the route through lagged products, which series with no gaps take.
+    by_rows = data.assign(w=data.time * 0 + 1.0).direct.fit("y", pool=pool, weights="w", **options)
+    np.testing.assert_allclose(model.predict(data), by_rows.predict(data), atol=1e-7)
+
+
+@pytest.mark.parametrize("transform", [xf.Difference(), xf.WindowCenter()])
+@pytest.mark.parametrize("options", DESIGNS.values(), ids=DESIGNS)
+def test_chunks_do_not_matter_where_a_transform_hides_a_spike(options, transform):
+    data, options = awkward(), {"horizon": [1, 3], "response_lags": 4} | options
+    options["transform"] = [transform if options["response_lags"] else xf.WindowCenter(4)]
+    chunked = data.chunk(time=30, store=1, item=2)
+    np.testing.assert_allclose(
+        *(given.direct.fit("y", **options).predict(given) for given in (data, chunked)), rtol=1e-6
+    )
 
 
 def test_a_late_start_equals_a_short_series():

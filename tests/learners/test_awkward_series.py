@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import xforecast as xf
 from samples import series
 
 N_SERIES = 60
@@ -57,10 +58,96 @@ def test_a_spike_at_any_place_is_passed_over(spike, n_times, pool, freq):
     assert_between(forecast(values, freq, pool=pool), 50, 150)
 
 
-def test_two_spikes_in_a_long_series_are_passed_over():
-    values = np.random.default_rng(0).normal(100, 5, (N_SERIES, 120))
-    values[:, [-20, -5]] = 1000
-    assert_between(forecast(values), 80, 120)
+RECIPES = {
+    "levels": {},
+    "two lags": {"response_lags": 2},
+    "changes": {"transform": [xf.Difference()]},
+    "two changes": {"response_lags": 2, "transform": [xf.Difference()]},
+    "seasonal changes": {"transform": [xf.Difference(12)]},
+    "centred": {"response_lags": 3, "transform": [xf.FillForward(), xf.WindowCenter(12)]},
+    "rolling": {"features": [xf.Rolling(6), xf.Rolling(20, min_periods=1)]},
+    "pooled, centred": {"transform": [xf.Standardize(12), xf.WindowCenter()], "pool": ...},
+    "multioutput": {"transform": [xf.Difference()], "strategy": "multioutput"},
+}
+recipes = pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+
+
+@recipes
+@pytest.mark.parametrize(("apart", "n_times"), [(0, 48), (1, 48), (2, 48), (3, 120), (7, 48)])
+def test_one_or_two_spikes_anywhere_move_no_recipe(apart, n_times, recipe):
+    values, each = np.random.default_rng(0).normal(100, 5, (N_SERIES, n_times)), np.arange(N_SERIES)
+    plain = forecast(values, **recipe)
+    # The latest two values together would be a new level.
+    later = n_times - 1 - (apart == 1) - each % (n_times - apart - (apart == 1))
+    values[each, later], values[each, later - apart] = 1000, 900
+    assert_between(forecast(values, **recipe) - plain, -40, 40)
+
+
+@recipes
+def test_a_spike_is_judged_from_each_origin_and_the_past_it_needs(recipe):
+    values = 100 + np.random.default_rng(0).normal(size=(4, 90)).cumsum(axis=1)
+    values[:, 75] += 500
+    values[2:, 76:] += 500
+    data = dated(values)
+    model = data[:, :70].direct.fit(horizon=2, **recipe)
+    predicted = model.predict(data).sel(horizon=2)
+    for end in range(74, 88, 2):
+        made = model.forecast(data[:, end - 40 : end], steps=5)
+        np.testing.assert_allclose(made[:, 1], predicted[:, end + 1], rtol=1e-9)
+        assert_between(made.values[:2], 60, 140)
+
+
+@pytest.mark.parametrize("place", [0, -5, -2, -1])
+def test_a_spike_in_a_steady_series_is_passed_over(place):
+    values = np.full(40, 100)
+    values[place] = 1000
+    assert_between(forecast(values), 95, 105)
+
+
+def test_two_peaks_a_season_apart_are_kept():
+    values = np.random.default_rng(0).normal(100, 5, (20, 38))
+    values[:, [18, 30]] = 1000
+    assert forecast(values)[:, 4].min() > 700
+
+
+@pytest.mark.parametrize(
+    "options", [{"leading": ["x"]}, {"predictors": ["x"]}, {"leading": ["x"], "response_lags": []}]
+)
+def test_a_spike_that_no_predictor_explains_is_not_learnt(options):
+    rng = np.random.default_rng(0)
+    data = xr.Dataset({name: dated(rng.normal(100, 5, (20, 66))) for name in "xy"})
+    data["y"].values[np.arange(20), 40 + np.arange(20)] = 1e4
+    past = data.isel(time=slice(60))
+    model = past.direct.fit("y", horizon=6, **options)
+    assert_between(
+        model.forecast(past, future=data if "leading" in options else None).values, 85, 115
+    )
+
+
+@pytest.mark.parametrize("feature", [xf.Rolling(6), xf.EWM(0.3)])
+def test_an_average_does_not_multiply_a_level_shift(feature):
+    values = np.random.default_rng(0).normal(200, 5, (N_SERIES, 120)) + 100 * since(120, 25)
+    assert_between(forecast(values, features=[feature]), 180, 350)
+
+
+@pytest.mark.parametrize("growth", [0, 0.01])
+def test_a_pool_suits_series_of_very_different_scales(growth):
+    rng = np.random.default_rng(0)
+    level = 10 ** rng.uniform(0, 5, (N_SERIES, 1)) * (1 + growth * np.arange(112))
+    values = level * rng.normal(1, 0.03, level.shape)
+    assert_between(forecast(values[:, :100], pool=...) / level[:, 100:], 0.85, 1.15)
+
+
+def test_a_pool_keeps_a_slope_that_its_series_share():
+    values = np.array([[0], [1e4]]) + 2 * np.arange(33)
+    made = forecast(values[:, :30], horizon=3, response_lags=1, pool=...)
+    np.testing.assert_allclose(made, values[:, 30:], rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_times", [6, 25])
+def test_doubling_is_continued(n_times):
+    made = forecast(2.0 ** np.arange(n_times), "YS", 2)
+    np.testing.assert_allclose(made[0], [2**n_times, 2 * 2**n_times], rtol=1e-4)
 
 
 @pytest.mark.parametrize("options", [{"steps": 9}, {}])
@@ -123,6 +210,36 @@ def test_totals_of_sparse_series_are_unbiased(kind, pool):
     rain = (rng.random(shape) < 0.4) * rng.gamma(0.7, 5, shape)
     values = rng.poisson(0.1, shape) if kind == "counts" else rain
     assert forecast(values, "D", 7, pool=pool).mean() == pytest.approx(values.mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("n_times", [30, 40, 60])
+@pytest.mark.parametrize("kind", ["counts", "lumps"])
+def test_totals_of_short_sparse_series_are_unbiased(kind, n_times):
+    rng, shape = np.random.default_rng(0), (1000, n_times)
+    lumps = (rng.random(shape) < 0.3) * rng.lognormal(0, 1, shape)
+    values = rng.poisson(0.1, shape) if kind == "counts" else lumps
+    made = forecast(values)
+    assert made.mean() == pytest.approx(values.mean(), rel=0.08)
+    assert (made.max(axis=1) <= 1.5 * values.max(axis=1)).all()
+
+
+def test_rain_falls_back_to_a_recent_mean():
+    rng, shape = np.random.default_rng(0), (20, 8000)
+    rain = (rng.random(shape) < 0.4) * rng.gamma(0.7, 5, shape) * np.linspace(1, 2, 8000)
+    data = dated(rain, "D")
+    model = data[:, :7000].direct.fit(horizon=[7])
+    predicted = model.predict(data[:, 7000:], history=data[:, :7000])
+    assert predicted.mean() == pytest.approx(rain[:, 7000:].mean(), rel=0.1)
+
+
+def test_a_long_smooth_series_is_not_held_back():
+    sst = xf.datasets.el_nino().sst
+    past, later = sst[:550], sst[550:]
+    anchored, plain = (
+        past.direct.fit(learner=learner).loss(later, "rmse", history=past).item()
+        for learner in ("linear", xf.StandardizedRidge())
+    )
+    assert anchored < 1.03 * plain
 
 
 def test_two_events_that_line_up_are_not_a_law():

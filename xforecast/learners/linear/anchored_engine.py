@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,33 +15,13 @@ from xforecast.features.panel import Panel
 from xforecast.learners.engine import Outputs, Ownership, Parameters
 from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.anchors import Lags
-from xforecast.learners.linear.ranges import trusted_range
+from xforecast.learners.linear.extent import Extent, recent_mean
 from xforecast.learners.linear.linear_engine import LinearEngine
 from xforecast.learners.linear.moments import Owned
-from xforecast.learners.linear.shrinkage import recent_mean, solve_anchored
+from xforecast.learners.linear.ranges import trusted_range
+from xforecast.learners.linear.shrinkage import in_proportion, solve_anchored
 from xforecast.learners.linear.spike_guard import SpikeGuard
 from xforecast.learners.linear.spikes import guard_lags
-
-
-class Extent(NamedTuple):
-    """How far each owner's data ranged."""
-
-    owners: np.ndarray
-    spike_limit: np.ndarray
-    n_changes: np.ndarray
-    # (owner, 2): weighted sums of its series' latest levels and recent means, and their weights.
-    ends: np.ndarray
-    end_weights: np.ndarray
-    low: np.ndarray  # (owner, channel)
-    high: np.ndarray
-
-    def by_owner(self) -> Extent:
-        """Combine the entries that have one owner, and sort them."""
-        order = np.argsort(self.owners, kind="stable")
-        owners, starts = np.unique(self.owners[order], return_index=True)
-        # A pool takes its widest spike limit, so that no series loses its usual peaks.
-        parts = zip((np.fmax, np.add, np.add, np.add, np.fmin, np.fmax), self[1:], strict=True)
-        return Extent(owners, *(how.reduceat(part[order], starts) for how, part in parts))
 
 
 @dataclass(frozen=True)
@@ -65,18 +45,14 @@ class AnchoredEngine(LinearEngine):
         """Measure each owner's extent and moments, once spikes are taken out."""
         jumps, level = self._spikes.measure(panel)
         panel, times = self._spikes.for_training(panel, jumps), np.s_[:, panel.start : panel.stop]
-        low, high = np.empty((2, panel.n_series, len(self._ranged_channels)))
+        low, high = ranges = np.empty((2, panel.n_series, len(self._ranged_channels)))
         for number, channel in enumerate(self._ranged_channels):
             low[:, number] = np.fmin.reduce(panel.channels[channel][times], axis=-1)
             high[:, number] = np.fmax.reduce(panel.channels[channel][times], axis=-1)
         weights = panel.channels[WEIGHT][times] if WEIGHT in panel.channels else None
-        recent, weight = recent_mean(panel.channels[TARGET][times], weights)
-        counts = np.column_stack([~np.isnan(level), weight])
-        ends = counts * np.column_stack([np.nan_to_num(level), recent])
-        extent = Extent(
-            ownership.owner, jumps.spike_limit, jumps.n_changes, ends, counts, low, high
-        )
-        return super().summarise(panel, ownership), extent.by_owner()
+        recent = recent_mean(panel.channels[TARGET][times], weights)
+        extent = Extent.of(ownership.owner, jumps, level, recent, ranges)
+        return super().summarise(panel, ownership), extent
 
     def merge(self, summaries: Iterable[tuple[Owned, Extent]]) -> tuple[Owned, Extent]:
         """Join moments and extents owner by owner."""
@@ -98,11 +74,12 @@ class AnchoredEngine(LinearEngine):
         if not len(owners):
             return self._unfitted(n_owners)
         places = np.searchsorted(extent.owners, owners)
-        counts = extent.end_weights[places]
-        level, recent = (extent.ends[places] / np.where(counts > 0, counts, np.nan)).T
-        # A centred target has no level to fall back to.
-        recent = None if self.design.centre_window else recent
-        solution = solve_anchored(moments, self._lags, extent.n_changes[places], recent)
+        level, recent, mean_jump = extent.means[:, places]
+        lags, n_changes = self._lags, extent.n_changes[places]
+        solution = solve_anchored(moments, lags, n_changes, recent if self._reads_levels else None)
+        if self._reads_levels:
+            size, jump = extent.smallest[places].T
+            solution = in_proportion(solution, moments, lags, size, jump / mean_jump)
         solved = {"n_rows": moments.n_rows, **solution._asdict()}
         solved["spike_limit"] = extent.spike_limit[places, None]
         solved["level"] = level[:, None]
@@ -159,13 +136,15 @@ class AnchoredEngine(LinearEngine):
         if numbers.any():
             is_lag = as_slice(np.flatnonzero(numbers))
             limit, level = (
-                np.broadcast_to(values[:, :1], (block.shape[1], 1))
+                np.broadcast_to(values[:, :1], block.shape[1:])
                 for values in (self._row_limit(parameters), parameters["level"])
             )
             lags = block[is_lag]
-            # Most series need nothing, which is cheaper to find out than to act on.
-            jumps = np.abs(lags[1:] - lags[:-1]).max(axis=(0, 2), initial=0)
-            if (needy := ~(jumps <= limit[:, 0])).any():
+            # Most rows need nothing, which is cheaper to find out than to act on.
+            jumps = np.zeros(limit.shape)
+            for newer, older in pairwise(lags):
+                np.maximum(jumps, np.abs(newer - older), out=jumps)
+            if (needy := ~(jumps <= limit) & ~np.isnan(lags[0])).any():
                 lags[:, needy] = guard_lags(
                     lags[:, needy], numbers[is_lag], limit[needy], level[needy]
                 )
@@ -184,16 +163,21 @@ class AnchoredEngine(LinearEngine):
         return SpikeGuard(self.design, self.encoded(self.design.tables))
 
     @property
-    def _has_predictors(self) -> bool:
-        return bool(self.design.predictor_lags or self.design.leading_lags)
-
-    @property
     def _differenced(self) -> bool:
         return bool(self.design.transforms_of(Difference))
 
     @property
-    def _lags_equal_targets(self) -> bool:
-        return super()._lags_equal_targets and not self._has_predictors
+    def _reads_levels(self) -> bool:
+        """Whether there are lags, and they and the targets are neither changes nor centred."""
+        design = self.design
+        return bool(design.response_lags) and not (design.centre_window or self._differenced)
+
+    def _lags_equal_targets(self, panel: Panel) -> bool:
+        if not super()._lags_equal_targets(panel):
+            return False
+        # A spike that a predictor explains is left among the targets alone.
+        lags, targets = panel.channels[self._lag_channel], panel.channels[TARGET]
+        return lags is targets or not (np.abs(lags - targets) > 0).any()
 
     @property
     def _needs_step_one(self) -> bool:

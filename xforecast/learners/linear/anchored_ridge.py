@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from xforecast.checks import whole_number
 from xforecast.learners.linear.anchors import Lags
-from xforecast.learners.linear.ranges import trusted_range
+from xforecast.learners.linear.extent import recent_mean
 from xforecast.learners.linear.moments import Moments
-from xforecast.learners.linear.shrinkage import recent_mean, solve_anchored
+from xforecast.learners.linear.ranges import trusted_range
+from xforecast.learners.linear.shrinkage import solve_anchored
 from xforecast.learners.linear.spikes import (
     Jumps,
     guard_lags,
@@ -123,7 +124,7 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.level_ = float(latest_level(targets.T[:1])[0])
         if jumps.largest[0] > self.spike_limit_:
             read = np.vstack([encode(rows.X[part])[:, others] for part in row_parts(len(targets))])
-            explained = rare_events(read.T).any(axis=0)[:, None] if len(others) else False
+            explained = rare_events(read.T).T.any(axis=1, keepdims=True)
             targets = np.where(explained, targets, without_spikes(targets, self.spike_limit_))
 
         weights = np.ones(len(targets)) if rows.weights is None else rows.weights
@@ -135,7 +136,7 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             measured = [reduce(Moments.join, measured)]
             extremes += [table.min(axis=0)[others], table.max(axis=0)[others]]
         recent, _ = recent_mean(targets.T[:1], weights[None])
-        solution = solve_anchored(measured[0], lags, jumps.n_changes, recent)
+        solution = solve_anchored(measured[0], lags, jumps.n_changes, recent if guarded else None)
         seen = np.min(extremes, axis=0), np.max(extremes, axis=0)
         low, high = trusted_range(measured[0], others, *seen, solution.unexplained)
         chosen = (0, 0, 0) if rows.y.ndim == 1 else (0, 0)

@@ -163,8 +163,8 @@ class LinearEngine(Engine):
     def _lag_channel(self) -> Channel:
         return ("value", self.design.response)
 
-    @property
-    def _lags_equal_targets(self) -> bool:
+    def _lags_equal_targets(self, panel: Panel) -> bool:
+        """Say whether the lags of a series with no gaps may be read from its targets."""
         return not self.design.reshapes_inputs
 
     def _solve(self, moments: Moments) -> dict[str, np.ndarray]:
@@ -192,7 +192,7 @@ class LinearEngine(Engine):
         return self.tables
 
     @cached_property
-    def _lag_plans(self) -> dict[int, LagPlan | None]:
+    def _lag_plans(self) -> dict[tuple[int, bool], LagPlan | None]:
         return {}
 
     def _measure(self, panel: Panel, owner: np.ndarray) -> Iterator[Owned]:
@@ -219,10 +219,11 @@ class LinearEngine(Engine):
         n_times = panel.stop - panel.start
         if WEIGHT in panel.channels:
             return None
-        if n_times not in self._lag_plans:
-            same = {self._lag_channel: TARGET} if self._lags_equal_targets else {}
-            self._lag_plans[n_times] = LagPlan.of(self._measured, n_times, same)
-        return self._lag_plans[n_times]
+        equal = self._lags_equal_targets(panel)
+        if (n_times, equal) not in self._lag_plans:
+            same = {self._lag_channel: TARGET} if equal else {}
+            self._lag_plans[n_times, equal] = LagPlan.of(self._measured, n_times, same)
+        return self._lag_plans[n_times, equal]
 
 
 def _equal_pools(owner: np.ndarray, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

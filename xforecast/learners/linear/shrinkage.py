@@ -26,8 +26,6 @@ LAG_DEVIATION = 0.15
 LEVEL_ROWS = 30
 #: With this many rows to spare, the lags' penalty falls in step with the error that they remove.
 PROOF_ROWS = 300
-#: The share of a series, at its end, whose mean stands in for that of the whole.
-RECENT_SHARE = 0.25
 #: The least share of the anchor's error that the other predictors are expected to explain.
 LEAST_EXPLAINED = 0.1
 #: A penalty, relative to a column's own variance, that only keeps collinear columns solvable.
@@ -42,22 +40,13 @@ class Corrected(NamedTuple):
     unexplained: np.ndarray  # (owner, table): the share of the anchor's error that is noise
 
 
-def recent_mean(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Average the last of the (series, time) values present; return the weight of them all too."""
-    if weights is None and not np.isnan(values.sum()):
-        size = values.shape[-1]
-        return values[:, int((1 - RECENT_SHARE) * size) :].mean(axis=-1), np.full(len(values), size)
-    weights = np.where(np.isnan(values), 0, 1 if weights is None else np.fmax(weights, 0))
-    place = (weights > 0).cumsum(axis=-1)
-    recent = weights * (place > (1 - RECENT_SHARE) * place[:, -1:])
-    total = np.vecdot(recent, np.where(recent > 0, values, 0))
-    return total / np.maximum(recent.sum(axis=-1), 1e-300), weights.sum(axis=-1)
-
-
 def solve_anchored(
     moments: Moments, lags: Lags, n_changes: np.ndarray, recent: np.ndarray | None
 ) -> Corrected:
-    """Fit (owner, table) moments, given each owner's `Jumps.n_changes` and targets' `recent_mean`."""
+    """Fit (owner, table) moments.
+
+    Each owner has its `Jumps.n_changes`, and its `recent_mean` if lags and targets are levels.
+    """
     size, is_lag = len(lags.numbers), lags.follows_level
     moments = moments._replace(scatter=varying_scatter(moments))
     anchor = blend_simple_forecasts(moments, lags)
@@ -101,13 +90,37 @@ def solve_anchored(
     doubt = 2 * (noise / rows + anchor.drift_variance * (noise / error)[:, :1, :1])
     dropped = np.where(spare[..., None] > 0, doubt / (missed**2 + doubt), 1)
     intercept = mean_target - np.vecdot(coef, mean) - dropped * missed
-    if recent is not None and size and is_lag.all() and not lags.differenced:
+    if recent is not None and is_lag.all():
         # A forecast that falls back to a mean should fall back to a recent one, unless another
         # predictor may account for the difference.
         reverting = np.clip(1 - coef.sum(axis=-1), 0, 1)
         change = (recent[:, None, None] - mean_target) * reverting**2 * noisy
         intercept += change * (change**2 / (change**2 + noise / rows))
     return Corrected(coef, intercept, unexplained[..., 0])
+
+
+def in_proportion(
+    solution: Corrected, moments: Moments, lags: Lags, size: np.ndarray, jump_share: np.ndarray
+) -> Corrected:
+    """Turn a pool's constant into a share of each series' level, as far as their scales differ.
+
+    A constant that suits the large series would swamp the small. ``size`` is that of each pool's
+    smallest series, and ``jump_share`` its quietest one's largest jump over the pool's mean jump.
+    """
+    if not (jump_share < 1).any():
+        return solution
+    n_predictors, is_lag = len(lags.numbers), lags.follows_level
+    mean = moments.mean[..., None, :n_predictors]
+    average = lags.simple_forecasts[..., 2, :]
+    level = np.vecdot(average, mean)
+    size, jump_share = size[:, None, None], jump_share[:, None, None]
+    moved = np.fmax(1 - np.maximum(size / np.maximum(np.abs(level), size), jump_share**2), 0)
+    constant = solution.intercept + np.vecdot(solution.coef * ~is_lag, mean)
+    share = moved * np.clip(constant / np.where(moved > 0, level, 1), -1, 1)
+    return solution._replace(
+        coef=solution.coef + share[..., None] * average,
+        intercept=solution.intercept - share * level,
+    )
 
 
 def _with_errors_as_targets(scatter: np.ndarray, coef: np.ndarray) -> np.ndarray:

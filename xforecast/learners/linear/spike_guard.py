@@ -41,8 +41,6 @@ class SpikeGuard:
         design, values = self.design, _weighted(panel, self._source)
         differenced = sum(difference.lag for difference in design.transforms_of(Difference))
         jumps = Jumps.of(values, max((differenced, *design.response_lags)), design.pace.season)
-        if not (design.response_lags or self.hidden_from_rows):
-            jumps = jumps._replace(spike_limit=np.full(panel.n_series, np.inf))
         return jumps, latest_level(values)
 
     def for_training(self, panel: Panel, jumps: Jumps) -> Panel:

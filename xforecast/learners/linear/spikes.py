@@ -22,6 +22,7 @@ VOTERS = 5
 class Jumps(NamedTuple):
     """What the changes from one time to the next say about each series."""
 
+    mean: np.ndarray
     largest: np.ndarray
     recurring: np.ndarray  # the largest that is not one of a few outliers
     spike_limit: np.ndarray  # how far a value may lie beyond its neighbours
@@ -48,15 +49,20 @@ class Jumps(NamedTuple):
         # More are passed over only when a peak that the lags can predict has had time to recur.
         place = 3 + count // max(TIMES_PER_OUTLIER, 3 * reach)
         second = place + 2 * (count + 1 >= max(TWO_SPIKE_TIMES, 3 * reach))
-        jumps.partition(-second.max(), axis=-1)
-        top, each = np.sort(jumps[:, -second.max() :]), np.arange(len(jumps))
+        most = second.max(initial=3)
+        jumps.partition(-most, axis=-1)
+        top, each = np.sort(jumps[:, -most:]), np.arange(len(jumps))
         # Lumpy demand often has two large values, so a second spike must stand out further.
         largest = top[:, -1]
         recurring = np.minimum(top[each, -place], SPIKE_FACTOR * top[each, -second])
         if season > 1 and (suspect := largest > SPIKE_FACTOR * recurring).any():
             recurring[suspect] = np.fmax(recurring[suspect], _seasonal(values[suspect], season))
-        limit = np.where(recurring > 0, SPIKE_FACTOR * stillness * recurring, largest)
-        return cls(largest, recurring, limit, n_changes)
+        limit = SPIKE_FACTOR * stillness * recurring
+        if (flat := recurring == 0).any():
+            # A lone event among zeros is demand, but one far above a steady amount is a spike.
+            least = np.fmin.reduce(values[flat], axis=-1)
+            limit[flat] = np.minimum(largest[flat], np.where(least > 0, least, np.inf))
+        return cls(total / np.maximum(count, 1), largest, recurring, limit, n_changes)
 
 
 def rare_events(values: np.ndarray) -> np.ndarray:
@@ -85,7 +91,7 @@ def without_spikes(values: np.ndarray, limit: np.ndarray | float) -> np.ndarray:
 
     # A value with a neighbour on each side is held to the middle two of its nearest four.
     first, earlier, before, after, later, last = around(values, -3, -2, -1, 1, 2, 3)
-    earlier = _or(earlier, _or(last, before))
+    first, earlier = _or(first, earlier), _or(earlier, _or(last, before))
     # The time after the latest may be like the latest, or like those before.
     low = -_second_highest(-earlier, -before, -after, -_or(later, np.fmin(after, first)))
     high = _second_highest(earlier, before, after, _or(later, np.fmax(after, first)))
