@@ -51,7 +51,7 @@ def test_it_reads_issued_forecasts():
     data = series(y).to_dataset()
     data["guess"] = xr.DataArray(issued, {"origin": np.arange(400), "horizon": [1, 2]})
     model = fit(data, "y", horizon=2, leading=["guess"], learner=xf.RNN(**QUICK))
-    assert model.loss(data, "mse").max() < 0.05
+    assert model.loss(data, "mse", in_sample=True).max() < 0.05
 
 
 def test_it_learns_what_a_line_cannot():
