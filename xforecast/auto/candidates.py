@@ -109,7 +109,12 @@ class Catalogue:
         scaled: list[Transform] = [Standardize(self.survey.season), self._centre]
         own, twice = self._lags(self._cycle), self._lags(2 * self._cycle)
         longest = self._lags(max(3 * self._cycle, self.survey.long_season))
-        yield Candidate("pooled: centred, long", longest, scaled, pool=...)
+        if self.survey.lumpy:
+            # Rare values give no steady scale. Left unscaled, the series share their rise or fall.
+            yield Candidate("pooled: unscaled", own, pool=...)
+            yield Candidate("pooled: unscaled, smoothed", longest, [], smooth, ...)
+        else:
+            yield Candidate("pooled: centred, long", longest, scaled, pool=...)
         centred, kind = [*power, *scaled], f"{named}centred, smoothed"
         yield Candidate(f"pooled: {kind}", twice, centred, smooth, ...)
         if self._recent:

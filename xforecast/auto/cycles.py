@@ -41,7 +41,7 @@ def find_cycles(values: np.ndarray, known: Sequence[float]) -> tuple[float, ...]
         repeats = peak / FINENESS
         if not any(_is_harmonic(repeats, n_times / period) for period in (*known, *found)):
             period = n_times / repeats
-            whole = abs(n_times / round(period) - repeats) < 0.25
+            whole = abs(n_times / round(period) - repeats) < 0.125
             found[round(period) if whole else round(period, 3)] = power[peak]
     return tuple(sorted(found, key=lambda period: -found[period])[:MOST_CYCLES])
 
@@ -84,4 +84,6 @@ def _spectrum(values: np.ndarray) -> np.ndarray:
 
 def _is_harmonic(repeats: float, repeats_of_other: float) -> bool:
     multiple = round(repeats / repeats_of_other)
-    return multiple >= 1 and abs(repeats - multiple * repeats_of_other) < 1
+    # A period that has barely repeated has a harmonic near every frequency.
+    distinct = repeats_of_other >= 2 * LEAST_REPEATS or multiple <= 4
+    return distinct and multiple >= 1 and abs(repeats - multiple * repeats_of_other) < 0.75

@@ -14,6 +14,7 @@ VOTING_VALUES = 10_000  # and five times as many of lumpy data, which are mostly
 GAIN_TO_ADD, GAIN_TO_DROP, GAIN_ALONE = 0.003, 0.001, 0.02
 FEW_STRETCHES = 50  # with this many independent stretches of errors, those gains are doubled
 MOST_MEMBERS = 12  # more add cost, and no accuracy
+HOPELESS = 3  # a candidate with this many times the best error starts with no vote
 TINY = 1e-9
 
 
@@ -31,13 +32,14 @@ def vote(errors: np.ndarray, series: np.ndarray, n_stretches: int, survey: Surve
         errors[:, chosen],
         _root_mean_square(series[chosen]) if survey.skewed else _mean_size,
     )
-    order = np.argsort([round(loss(row), 9) for row in with_stand_ins(errors)], kind="stable")
+    own = np.array([round(loss(row), 9) for row in with_stand_ins(errors)])
+    order = np.argsort(own, kind="stable")
     ranked, caution = Ranked.of(errors[order], survey.central), 1 + FEW_STRETCHES / n_stretches
 
     def error(votes: np.ndarray) -> float:
         return loss(ranked.central_mean(votes + TINY))
 
-    votes = np.ones(len(errors))
+    votes = 1.0 * (own[order] <= HOPELESS * own.min())
     lowest = error(votes)
     for number in [*reversed(range(len(votes)))] * 3:
         for new in (0, 2 * votes[number]) if votes[number] else (1,):
