@@ -66,6 +66,8 @@ class Catalogue:
         steady = not survey.lumpy  # or a single old value, and a trend, are mostly noise
         if steady:
             yield Candidate("per series: changes", own, [Difference(1)])
+        else:  # every other candidate is flat, and slow sales often fade
+            yield Candidate("per series: detrended", own, [Detrend()])
         if self._smooth:
             yield Candidate("per series: levels, smoothed", own, [], self._smooth)
         if power:
