@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,13 +11,18 @@ import xarray as xr
 
 from xforecast.blocks.run import map_series
 from xforecast.checks import one_of
+from xforecast.evaluation.metrics import request_for
 from xforecast.evaluation.partitions import Partition, split
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
+from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.fitted import Fitted, label_forecasts
+from xforecast.forecasters.protocol import Forecaster
+from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.observing import Observing
 from xforecast.kernels.requests import Request
+from xforecast.kernels.scoring import Metric
 from xforecast.kernels.tiles import Arrays
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import Coords, backtest_coords, result
@@ -65,8 +70,8 @@ class Fold:
         return self._forecasts[0]
 
     @property
-    def quantiles(self) -> xr.DataArray | None:
-        """The quantile forecasts, if any were asked for."""
+    def spread(self) -> xr.DataArray | None:
+        """The quantiles or samples, if any were asked for."""
         return self._forecasts[1]
 
     @cached_property
@@ -80,6 +85,13 @@ class Fold:
         season = self.fitted.needs.pace.season
         offsets = tuple(0 if naive else -(-step % season) for step in self.steps)
         return self._response_at(offsets, self.fitted.needs.designs[0].weights)
+
+    def for_metric(self, metric: Metric) -> Fold:
+        """Return these forecasts, or the same ones with the quantiles that a metric needs."""
+        request = request_for(metric, self.request)
+        if request is self.request:
+            return self
+        return self.run(self.fitted, self.inputs, self.origins, request, self.scored)
 
     @cached_property
     def _forecasts(self) -> tuple[xr.DataArray, xr.DataArray | None]:
@@ -95,6 +107,8 @@ class Fold:
         after_training = self.fitted.training.span[1] + 1 - zero
         kernel = Observing(assembly, places, offsets, source.dtype, after_training)
         values = map_series(kernel, data)[VALUES]
+        if self.request.cumulative:
+            values = values.cumsum(axis=-2, dtype=float).astype(source.dtype)
         return self._scored_only(result(source, values, ("horizon", "origin"), self._coords))
 
     def _scored_only(self, array: xr.DataArray) -> xr.DataArray:
@@ -116,15 +130,19 @@ def cross_validate(
     recipe, first, steps = model.forecaster.recipe, inputs.first, request.steps
     for train, test in split(partition, inputs.last - first + 1, steps[-1]):
         train, test = (range(first + r.start, first + r.stop) for r in (train, test))
-        training = inputs.between(train)
-        try:
-            fitted = Fitted(*recipe.fit(training), model.bounds).reported(
-                training.source, quiet=True
-            )
-        except ValueError as error:
-            raise ValueError(
-                f"Fitting failed in a training window of {len(train):,} times. Use a partition "
-                f"that trains on more, such as Holdout, or see the cause: {error}"
-            ) from error
+        fitted = fit_window(recipe.fit, inputs.between(train), model.bounds)
         origins = range(max(train[-1], test.start - steps[-1]), test.stop - steps[0], stride)
         yield Fold.run(fitted, inputs, origins, request, scored=test)
+
+
+def fit_window(
+    fit: Callable[[Inputs], tuple[Forecaster, Training]], window: Inputs, bounds: Bounds
+) -> Fitted:
+    """Fit on a training window, or say why that fails."""
+    try:
+        return Fitted(*fit(window), bounds).reported(window.source, quiet=True)
+    except ValueError as error:
+        raise ValueError(
+            f"Fitting failed in a training window of {window.last - window.first + 1:,} times. Use "
+            f"a partition that trains on more, such as Holdout, or see the cause: {error}"
+        ) from error

@@ -66,14 +66,14 @@ class Evaluation(Generic[Model]):
     def forecasts(self) -> xr.DataArray:
         """Every forecast, as ``(origin, horizon, *series)``, with its target time and its window.
 
-        It has a ``quantile`` dimension if quantiles were asked for. A cross-validation forecast
-        whose target is outside its test window is NaN. Overlapping windows repeat origins.
+        It has a ``quantile`` or ``sample`` dimension if that was asked for. A cross-validation
+        forecast whose target is outside its test window is NaN. Overlapping windows repeat origins.
         """
         return self._joined([_asked_for(window) for window in self._folds])
 
     @property
     def observed(self) -> xr.DataArray:
-        """What happened, laid out as `forecasts` is."""
+        """What happened, laid out as `forecasts` is, and as totals if those are."""
         return self._joined([window.observed for window in self._folds])
 
     def predict(self) -> xr.DataArray:
@@ -113,10 +113,10 @@ class Evaluation(Generic[Model]):
             raise ValueError(f"A baseline has no quantiles for {metric!r} to score. Use 'mae'.")
         losses = []
         for window in self._folds:
-            point, quantiles = window.point, window.quantiles
+            point, spread = window.point, window.for_metric(metric).spread
             if baseline is not None:
-                point, quantiles = window.baseline(baseline).where(point.variable.notnull()), None
-            losses.append(_score(metric, window, point, quantiles))
+                point, spread = window.baseline(baseline).where(point.variable.notnull()), None
+            losses.append(_score(metric, window, point, spread))
         return _combined(losses, per_window)
 
     def skill(
@@ -167,7 +167,7 @@ class Evaluation(Generic[Model]):
 
 
 def _asked_for(window: Fold) -> xr.DataArray:
-    return window.point if window.quantiles is None else window.quantiles
+    return window.point if window.spread is None else window.spread
 
 
 def _scored_ticks(window: Fold) -> np.ndarray:
@@ -180,10 +180,10 @@ def _scored_ticks(window: Fold) -> np.ndarray:
 
 
 def _score(
-    metric: Metric, window: Fold, point: xr.DataArray, quantiles: xr.DataArray | None = None
+    metric: Metric, window: Fold, point: xr.DataArray, spread: xr.DataArray | None = None
 ) -> xr.DataArray:
     naive_error = window.fitted.naive_error(window.inputs.source)
-    return score(metric, window.observed, point, "origin", naive_error, quantiles)
+    return score(metric, window.observed, point, "origin", naive_error, spread)
 
 
 def _concat(arrays: Sequence[xr.DataArray], dim: str) -> xr.DataArray:

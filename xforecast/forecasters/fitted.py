@@ -20,10 +20,12 @@ from xforecast.forecasters.bounds import Bounds, bounds_for
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
-from xforecast.kernels.assembly import HAS_DATA
+from xforecast.kernels.assembly import HAS_DATA, Assembly
 from xforecast.kernels.forecasting import SPREAD, UNSERVED, VALUES, Forecasting, warn_of_unserved
 from xforecast.kernels.requests import Call, Request
 from xforecast.kernels.tiles import Array, Arrays, Tile
+from xforecast.labels.calendar_fields import read_timeline
+from xforecast.labels.clocks import Clock
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import result
 from xforecast.labels.source import Data, Source
@@ -97,14 +99,16 @@ class Fitted:
         needs, source, training = self.needs, inputs.source, self.training
         forecaster = self.forecaster.serving(request)
         ahead = needs.read_ahead(request.steps)
-        self._require_known(ahead if not has_future else {})
+        self.require_known(ahead if not has_future else {})
         arrays = forecaster.arrays_for(training, source)
         arrays[HAS_DATA] = training.layout.per_series_for(training.has_data, source, absent=False)
         arrays |= bounds_for(self.bounds, training, source, forecaster.pools)
         n_steps = needs.steps_up_to(request.steps[-1])[-1]
+        since = origins.start - forecaster.extra_past
         assembly, data, zero = inputs.assemble(
-            needs, n_steps, origins.start, ahead if has_future else None, self.earliest(inputs)
+            needs, n_steps, since, ahead if has_future else None, self.earliest(inputs)
         )
+        assembly = with_timeline(assembly, inputs.clock, zero, forecaster.extra_fields)
         places = range(origins.start - zero, origins.stop - zero, origins.step)
         trained = range(training.span[0] - zero, training.span[1] + 1 - zero)
         call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
@@ -142,6 +146,16 @@ class Fitted:
         errors = training.layout.per_series_for(training.naive_error, source, absent=np.nan)
         return result(source, np.broadcast_to(errors, source.shape), (), {})
 
+    def require_known(self, unknown: Mapping[str, np.ndarray]) -> None:
+        """Refuse to read, after the origin, a predictor that is seen only up to it."""
+        needs = self.needs
+        if names := [name for name in needs.observed if name in unknown]:
+            raise ValueError(
+                f"Going past step {needs.horizon[-1]} would read {listing(names)} after the "
+                "origin, where it is not yet known. Fit a longer horizon, or make it leading= if "
+                "it really is known ahead."
+            )
+
     @property
     def _arrays(self) -> list[Array]:
         states = [self.training.arrays, *(part.state for part in self.forecaster.walk())]
@@ -166,14 +180,14 @@ class Fitted:
             )
         return max(window.warm_up for window in windows if isinstance(window, EWM))
 
-    def _require_known(self, unknown: Mapping[str, np.ndarray]) -> None:
-        needs = self.needs
-        if names := [name for name in needs.observed if name in unknown]:
-            raise ValueError(
-                f"Going past step {needs.horizon[-1]} would read {listing(names)} after the "
-                "origin, where it is not yet known. Fit a longer horizon, or make it leading= if "
-                "it really is known ahead."
-            )
+
+def with_timeline(assembly: Assembly, clock: Clock, zero: int, fields: set[str]) -> Assembly:
+    """Add calendar fields to a panel whose first slot is the tick ``zero``."""
+    if not fields:
+        return assembly
+    ticks = np.arange(zero, zero + assembly.width)
+    added = read_timeline(clock, ticks, fields - set(assembly.timeline), assembly.needs.pace.season)
+    return replace(assembly, timeline={**assembly.timeline, **added})
 
 
 def label_forecasts(
@@ -183,12 +197,13 @@ def label_forecasts(
     own: tuple[Hashable, ...],
     coords: Mapping[Hashable, object],
 ) -> tuple[xr.DataArray, xr.DataArray | None]:
-    """Label the point forecasts of `Fitted.run`, and the quantiles if there are any."""
+    """Label the point forecasts of `Fitted.run`, and any quantiles or samples."""
     point = result(source, made[VALUES], own, coords)
-    if request.quantiles is None:
+    if not request.n_spread:
         return point, None
-    source.reserve("quantile")
-    levels = xr.Variable("quantile", request.quantiles)
+    dim = "sample" if request.samples else "quantile"
+    source.reserve(dim)
+    labels = xr.Variable(dim, np.arange(request.samples) if request.samples else request.quantiles)
     values = np.moveaxis(made[SPREAD], -1, len(source.shape))
-    spread = result(source, values, ("quantile", *own), {**coords, "quantile": levels})
-    return point, spread.transpose(*point.dims, "quantile")
+    spread = result(source, values, (dim, *own), {**coords, dim: labels})
+    return point, spread.transpose(*point.dims, dim)

@@ -82,6 +82,16 @@ class Forecaster(ABC):
         """Whether series share anything, so that it can forecast one that training never saw."""
         return any(part.pools for part in self.parts)
 
+    @property
+    def extra_past(self) -> int:
+        """How many more times than `needs` says it may read, if the data has them."""
+        return 0
+
+    @property
+    def extra_fields(self) -> set[str]:
+        """What it reads from the clock besides the fields of its designs."""
+        return set()
+
     def working_size(self, call: Call) -> int:
         """Count the numbers that `run` holds for each series, which sets the size of a tile."""
         return max((part.working_size(call) for part in self.parts), default=0)
@@ -90,7 +100,8 @@ class Forecaster(ABC):
         """Return the forecaster to run for a request, or refuse what it cannot give."""
         if request.n_spread:
             raise ValueError(
-                "Quantiles need out-of-sample errors. Use model = model.calibrate() first."
+                "Quantiles and samples need out-of-sample errors. Use model = model.calibrate() "
+                "first."
             )
         return self
 

@@ -15,7 +15,7 @@ from xforecast.kernels.support import blank_unsupported, lacking_variables
 from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
 VALUES = "values"  # point forecasts, as (series, step, origin)
-SPREAD = "spread"  # quantiles, along one more axis
+SPREAD = "spread"  # quantiles or samples, along one more axis; of the totals if cumulative
 # Whether a series that has data lacks a forecast for some step, then which variables it lacks.
 UNSERVED = "unserved"
 BATCH_VALUES = 2**21
@@ -63,7 +63,8 @@ class Forecasting:
         if call.request.cumulative:
             made[VALUES] = values = values.cumsum(axis=1)
         if SPREAD in made:
-            clip(made[SPREAD], tile)[np.isnan(values)] = np.nan
+            spread = made[SPREAD] if call.request.cumulative else clip(made[SPREAD], tile)
+            spread[np.isnan(values)] = np.nan
         if self.targets is not None:
             made = {key: self._at_targets(array, self.targets) for key, array in made.items()}
         unserved = np.zeros((tile.size, *self.outputs[UNSERVED][0]), bool)

@@ -23,11 +23,23 @@ class Request:
     steps: tuple[int, ...]
     cumulative: bool = False
     quantiles: np.ndarray | None = None
+    samples: int = 0
+    seed: int = 0
 
     @property
     def n_spread(self) -> int:
         """The length of the last axis of `SPREAD`; 0 if only point forecasts are wanted."""
-        return 0 if self.quantiles is None else len(self.quantiles)
+        return self.samples if self.quantiles is None else len(self.quantiles)
+
+    @property
+    def is_total(self) -> bool:
+        """Whether it wants quantiles of totals."""
+        return self.cumulative and self.quantiles is not None
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether the answer depends on how errors go together."""
+        return self.is_total or self.samples > 0
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Scoring:
     """Scores (series, time) forecasts. Each step and quantile counts as a series of its own."""
 
     metric: Metric
-    n_times: int
+    n_values: int  # of each series
 
     @property
     def outputs(self) -> Outputs:
@@ -32,11 +32,14 @@ class Scoring:
     @property
     def tile_size(self) -> int:
         """How many series to score at a time."""
-        return max(2**19 // self.n_times, 1)
+        return max(2**19 // self.n_values, 1)
 
     def __call__(self, tile: Tile) -> Arrays:
         """Score a tile."""
         forecast = tile.flat(VALUES)
+        if self.metric == "crps":
+            scores = _crps(forecast, tile.flat(OBSERVED).astype(float))
+            return {VALUES: series_mean(scores), COUNT: np.count_nonzero(~np.isnan(scores), -1)}
         truth = np.broadcast_to(tile.flat(OBSERVED).astype(float), forecast.shape)
         error = forecast - truth
         scored = ~np.isnan(error)
@@ -74,6 +77,13 @@ class Scoring:
 def divided(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """Divide, giving NaN where the divisor is not positive."""
     return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _crps(draws: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Score samples, or evenly spread quantiles, which lie along one more axis than the truth."""
+    levels = (np.arange(draws.shape[-1]) + 0.5) / draws.shape[-1]
+    error = np.sort(draws) - truth[..., None]
+    return 2 * (error * ((error > 0) - levels)).mean(axis=-1)
 
 
 def _call(metric: Callable[..., float], observed: np.ndarray, predicted: np.ndarray) -> float:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from xforecast.checks import as_tuple, flag, listing, whole_number
 from xforecast.evaluation.folds import Fold
-from xforecast.evaluation.metrics import score
+from xforecast.evaluation.metrics import request_for, score
 from xforecast.evaluation.origins import backtest_origins
 from xforecast.features.columns import as_slice
 from xforecast.forecasters.fitted import Fitted, label_forecasts
@@ -24,7 +24,12 @@ Quantiles = float | Iterable[float] | None
 
 
 def read_request(
-    fitted: Fitted, steps: int | None, quantiles: Quantiles = None, cumulative: bool = False
+    fitted: Fitted,
+    steps: int | None,
+    quantiles: Quantiles = None,
+    cumulative: bool = False,
+    samples: int | None = None,
+    seed: int = 0,
 ) -> Request:
     """Check the options that the calls share."""
     made = horizon = fitted.needs.horizon
@@ -37,7 +42,16 @@ def read_request(
             f"{'cumulative=True' if steps is None else 'steps='} needs every step from 1 on, but "
             f"the horizon has gaps: {listing(horizon)}. Fit with horizon={horizon[-1]}."
         )
-    return Request(made, cumulative, None if quantiles is None else _levels(quantiles))
+    if quantiles is not None and samples is not None:
+        raise ValueError(
+            "Ask for quantiles or for samples, not both. Samples give quantiles too, with "
+            ".quantile([0.05, 0.95], 'sample')."
+        )
+    if whole_number(seed, "seed", 0) >= 2**64:
+        raise ValueError(f"seed must be below 2**64, not {seed}. Use a smaller one.")
+    levels = None if quantiles is None else _levels(quantiles)
+    n_samples = 0 if samples is None else whole_number(samples, "samples")
+    return Request(made, cumulative, levels, n_samples, int(seed))
 
 
 def forecast(fitted: Fitted, inputs: Inputs, request: Request) -> xr.DataArray:
@@ -55,7 +69,7 @@ def forecast(fitted: Fitted, inputs: Inputs, request: Request) -> xr.DataArray:
 def predict(
     fitted: Fitted, inputs: Inputs, request: Request
 ) -> tuple[xr.DataArray, xr.DataArray | None]:
-    """Return the point forecasts of the data's own times, and the quantiles if any."""
+    """Return the point forecasts of the data's own times, and any quantiles or samples."""
     source, steps = inputs.source, request.steps
     _require_times(fitted, inputs, steps[-1], "predict", "Pass earlier data as history=.")
     order = np.argsort(inputs.ticks)
@@ -80,7 +94,7 @@ def loss(
             "so a score would flatter it. Score later data, use model.crossval(), or pass "
             "in_sample=True."
         )
-    point, spread = predict(fitted, inputs, request)
+    point, spread = predict(fitted, inputs, request_for(metric, request))
     if len(places) < len(ticks):
         scored = {source.dim: as_slice(places)}
         point, spread = point.isel(scored), None if spread is None else spread.isel(scored)

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 from sklearn.base import BaseEstimator
 
+from xforecast.auto.sampling import sample_series
 from xforecast.checks import flag
 from xforecast.display import as_html, as_text
 from xforecast.evaluation.folds import cross_validate
@@ -19,7 +20,7 @@ from xforecast.evaluation.partitions import Partition
 from xforecast.evaluation.result import Evaluation
 from xforecast.features.needs import Needs
 from xforecast.forecasters.bounds import Bounds
-from xforecast.forecasters.calibrated import Calibrated, point_forecaster
+from xforecast.forecasters.calibrated import Calibration, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.protocol import Recipe
@@ -69,6 +70,9 @@ class CompactDirectForecaster(Described):
         future: Data | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
+        cumulative: bool = False,
+        samples: int | None = None,
+        seed: int = 0,
     ) -> xr.DataArray:
         """Forecast beyond the last time of the data.
 
@@ -82,6 +86,14 @@ class CompactDirectForecaster(Described):
             Forecast steps 1 to this. Past the horizon, forecasts are fed back as data.
         quantiles : list of float, optional
             Add a ``quantile`` dimension. The model must be calibrated.
+        cumulative : bool, default False
+            Give at step k the total of steps 1 to k. Quantiles are then those of the total.
+        samples : int, optional
+            Add a ``sample`` dimension of this many whole futures, whose errors go together
+            between steps and between series as past ones did. The model must be calibrated.
+        seed : int, default 0
+            With a series' labels and the origin, it decides the samples. Chunks, order and the
+            choice of other series do not.
 
         Returns
         -------
@@ -94,8 +106,11 @@ class CompactDirectForecaster(Described):
         >>> nino = xf.datasets.el_nino()
         >>> nino.direct.fit("sst", horizon=2).forecast(nino).round(1).values
         array([23.8, 25.2])
+        >>> model = nino.direct.fit("sst", horizon=2).calibrate()
+        >>> model.forecast(nino, samples=100).sizes
+        Frozen({'time': 2, 'sample': 100})
         """
-        request = read_request(self._fitted, steps, quantiles)
+        request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
         return calls.forecast(self._fitted, self._fitted.read(data, future=future), request)
 
     def predict(
@@ -106,6 +121,8 @@ class CompactDirectForecaster(Described):
         steps: int | None = None,
         quantiles: Quantiles = None,
         cumulative: bool = False,
+        samples: int | None = None,
+        seed: int = 0,
     ) -> xr.DataArray:
         """Predict each time of the data, at each step from the origin that many times before.
 
@@ -120,7 +137,10 @@ class CompactDirectForecaster(Described):
         quantiles : list of float, optional
             Add a ``quantile`` dimension. The model must be calibrated.
         cumulative : bool, default False
-            Give at step k the total of steps 1 to k, all made from one origin.
+            Give at step k the total of steps 1 to k, all made from one origin. Quantiles are
+            then those of the total.
+        samples, seed
+            As for `forecast`. One future's steps are those that share an origin.
 
         Returns
         -------
@@ -135,7 +155,7 @@ class CompactDirectForecaster(Described):
         >>> train.direct.fit("sst", horizon=3).predict(test, history=train).sizes
         Frozen({'time': 132, 'horizon': 3})
         """
-        request = read_request(self._fitted, steps, quantiles, cumulative)
+        request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
         point, spread = calls.predict(self._fitted, self._fitted.read(data, history), request)
         return point if spread is None else spread
 
@@ -147,20 +167,24 @@ class CompactDirectForecaster(Described):
         history: Data | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
+        samples: int | None = None,
+        seed: int = 0,
         in_sample: bool = False,
     ) -> xr.DataArray:
         """Score `predict` for each step and series, on the times that training did not see.
 
         Parameters
         ----------
-        data, history, steps, quantiles
+        data, history, steps, quantiles, samples, seed
             As for `predict`.
         metric : str or callable, default "mse"
             ``"mse"``, ``"rmse"``, ``"mae"``, ``"r2"``, ``"bias"`` (predicted less observed),
             ``"mape"`` and ``"smape"`` (fractions; zero denominators are skipped), ``"mase"``
             (scaled by the seasonal-naive error in training), or with ``quantiles``
-            ``"pinball"`` and ``"coverage"``. A callable gets one series' observed and predicted
-            values as NumPy arrays with no gaps, as scikit-learn's metrics do.
+            ``"pinball"`` and ``"coverage"``. ``"crps"`` scores a calibrated model's whole
+            distribution, by its ``samples`` if given and else by 20 evenly spread quantiles.
+            A callable gets one series' observed and predicted values as NumPy arrays with no
+            gaps, as scikit-learn's metrics do.
         in_sample : bool, default False
             Whether times within the training period count too.
 
@@ -178,7 +202,7 @@ class CompactDirectForecaster(Described):
         >>> train.direct.fit("sst", horizon=2).loss(test, "mae", history=train).round(1).values
         array([0.4, 0.6])
         """
-        request = read_request(self._fitted, steps, quantiles)
+        request = read_request(self._fitted, steps, quantiles, samples=samples, seed=seed)
         inputs = self._fitted.read(data, history)
         return calls.loss(self._fitted, inputs, request, metric, in_sample)
 
@@ -191,6 +215,9 @@ class CompactDirectForecaster(Described):
         history: Data | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
+        cumulative: bool = False,
+        samples: int | None = None,
+        seed: int = 0,
     ) -> Evaluation[CompactDirectForecaster]:
         """Forecast from many origins after training, in one pass and with no refit.
 
@@ -203,7 +230,7 @@ class CompactDirectForecaster(Described):
             int is a stamp. Default: the end of training. Earlier origins are refused.
         stride : int, default 1
             The steps between origins.
-        history, steps, quantiles
+        history, steps, quantiles, cumulative, samples, seed
             As for `predict`.
 
         Returns
@@ -219,7 +246,7 @@ class CompactDirectForecaster(Described):
         Frozen({'origin': 11, 'horizon': 3})
         """
         inputs = self._fitted.read(data, history)
-        request = read_request(self._fitted, steps, quantiles)
+        request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
         fold = calls.backtest(self._fitted, inputs, request, start, stride)
         return Evaluation((fold,), CompactDirectForecaster)
 
@@ -362,8 +389,8 @@ class CompactDirectForecaster(Described):
         with showing_progress("Fitting" if flag(progress, "progress") else None):
             forecaster, training = point.refit(inputs)
             new = replace(fitted, forecaster=forecaster, training=training).reported(inputs.source)
-            if isinstance(fitted.forecaster, Calibrated):
-                new = calibrate(new, inputs, None, fitted.forecaster.steps)
+            if isinstance(fitted.forecaster, Calibration):
+                new = _calibrated(new, inputs, None, fitted.forecaster.steps)
         return DirectForecaster(new, inputs.copied())
 
     def compact(self) -> CompactDirectForecaster:
@@ -482,15 +509,18 @@ class DirectForecaster(CompactDirectForecaster):
     def calibrate(
         self, partition: Partition | None = None, *, steps: int | None = None, progress: bool = True
     ) -> Self:
-        """Return a model that gives quantiles, from its errors on data it was not fitted to.
+        """Return a model that gives quantiles and samples, from its errors out of sample.
 
-        Each series' errors are divided by their typical size, and each step's quantiles are then
-        taken over all series. The point forecasts do not change.
+        Widths follow the step, the level, the season, recent changes and leading predictors, as
+        far as the errors support it. Of many series, only a sample is fitted again. The point
+        forecasts do not change, and a model that is already calibrated as asked is returned as it
+        is.
 
         Parameters
         ----------
         partition : optional
-            As for `crossval`. Default: three expanding windows over the later part of the data.
+            As for `crossval`. Default: three expanding windows over the later part of the data,
+            in which ``auto`` keeps its members. If none fits, naive changes stand in for errors.
         steps : int, optional
             Calibrate this far, to get quantiles past the horizon.
         progress : bool, default True
@@ -505,12 +535,22 @@ class DirectForecaster(CompactDirectForecaster):
         Frozen({'time': 3, 'quantile': 2})
         """
         request, model = read_request(self._fitted, steps), self.compute(progress)
+        done = model._fitted.forecaster
+        if partition is None and isinstance(done, Calibration) and done.steps == request.steps:
+            return model
         with showing_progress("Calibrating" if progress else None):
-            fitted = calibrate(model._fitted, self._inputs, partition, request.steps)
+            fitted = _calibrated(model._fitted, self._inputs, partition, request.steps)
         return replace(model, _fitted=fitted)
 
     def _kept_inputs(self) -> Inputs:
         return self._inputs
+
+
+def _calibrated(
+    fitted: Fitted, inputs: Inputs, partition: Partition | None, steps: tuple[int, ...]
+) -> Fitted:
+    sample = sample_series(inputs, fitted.forecaster.recipe.variables)
+    return calibrate(fitted, inputs, sample, partition, steps)
 
 
 def fit_recipe(

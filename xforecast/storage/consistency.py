@@ -9,13 +9,16 @@ from xforecast.features.differences import MOST_DIFFERENCES, Difference
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.forecasters.baselines import Baseline
 from xforecast.forecasters.bounds import read_bounds
-from xforecast.forecasters.calibrated import Calibrated
+from xforecast.forecasters.calibrated import OWN_EFFECT, Calibrated, FixedWidths
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import LEARNT
+from xforecast.kernels.draws import N_PATTERNS
+from xforecast.kernels.profiles import LOADINGS, PROFILE, PROFILE_SIZE
 from xforecast.kernels.requests import MOST_STEPS
+from xforecast.kernels.spreading import HEIGHTS, SCORES
 from xforecast.kernels.tiles import Array
 
 
@@ -42,6 +45,8 @@ def check_model(model: Fitted) -> None:
         elif isinstance(part, Ensemble):
             _require(len(part.parts) == len(part.shares) > 0 and min(part.shares) >= 0, "shares")
         elif isinstance(part, Calibrated):
+            _check_calibration(part, series)
+        elif isinstance(part, FixedWidths):
             _require(
                 len(part.errors) == len(part.steps) > 0 and len(part.parts) == 1, "calibration"
             )
@@ -78,6 +83,22 @@ def _check_parameters(regression: Regression, training: Training) -> None:
     leading = (*owners, layout.n_groups, len(regression.engine.tables))
     for name, (own, dtype) in regression.engine.outputs.items():
         _check_array(regression.state[name], (*leading, *own), dtype, name)
+
+
+def _check_calibration(part: Calibrated, series: tuple[int, ...]) -> None:
+    _require(len(part.parts) == 1 and part.steps == part.widths.steps, "calibration")
+    needs, conditions, weights = part.needs, part.conditions, part.step_weights
+    _require(list(part.steps) == sorted({*part.steps, *needs.horizon[:1]}), "calibrated steps")
+    read = {name for name, *_ in (*conditions.numbers, *conditions.labels)}
+    _require(read <= set(needs.leading_lags) and conditions.window <= needs.max_lag, "conditions")
+    _require(len(weights) == N_PATTERNS and min(weights) >= 0, "step weights")
+    n_columns, n_factors = conditions.n_columns, len(part.usual_loadings)
+    _check_array(part.widths.growth, (len(part.steps),), float, "growth")
+    _check_array(part.widths.usual, (n_columns,), float, "usual")
+    _check_array(part.widths.effects, (n_columns, 2), float, "effects")
+    _check_array(part.shape, (len(HEIGHTS), len(SCORES)), float, "shape")
+    for name, size in (PROFILE, PROFILE_SIZE), (OWN_EFFECT, 2), (LOADINGS, n_factors):
+        _check_array(part.state[name], (*series, size), float, name)
 
 
 def _check_array(array: Array, shape: tuple[int, ...], dtype: DTypeLike, name: str) -> None:

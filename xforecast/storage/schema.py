@@ -20,12 +20,14 @@ from xforecast.features import differences, powers, seasons, transforms, trends,
 from xforecast.features.design import Design
 from xforecast.forecasters.baselines import Baseline
 from xforecast.forecasters.bounds import Bounds
-from xforecast.forecasters.calibrated import Calibrated
+from xforecast.forecasters.calibrated import Calibrated, FixedWidths
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.training_facts import Training
+from xforecast.kernels.conditions import Conditions
+from xforecast.kernels.scales import Widths
 from xforecast.labels import clocks
 from xforecast.labels.layout import Axis
 from xforecast.labels.pattern_clock import PatternClock
@@ -80,7 +82,13 @@ PARTS: dict[str, Kind] = {
     "baseline": record(Baseline, "name design state"),
     "ensemble": record(Ensemble, "members=parts shares leaderboard search partial"),
     "search": record(Search, "design season_given bounds"),
-    "calibrated": record(Calibrated, "wraps=parts steps errors log_offset state"),
+    "distribution": record(
+        Calibrated,
+        "wraps=parts steps conditions widths shape step_weights usual_loadings log_offset state",
+    ),
+    "conditions": record(Conditions, "window cycles numbers labels"),
+    "widths": record(Widths, "steps growth usual effects"),
+    "calibrated": record(FixedWidths, "wraps=parts steps errors log_offset state"),
     # Learners
     "anchored engine": record(AnchoredEngine, "estimator design"),
     "linear engine": record(LinearEngine, "estimator design"),

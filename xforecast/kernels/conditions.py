@@ -1,0 +1,147 @@
+"""What is known at an origin that may make its errors larger or smaller than usual."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from xforecast.features.columns import shifted
+from xforecast.kernels import profiles
+from xforecast.kernels.requests import Call
+from xforecast.kernels.tiles import Tile
+
+NEW_SERIES_PAST = 13  # the times that stand in for the training of a series that had none
+LATEST = 4  # the changes that count as the very latest
+MOST_LEVELS = 12  # of a categorical predictor
+SMALL = 0.05  # added to ratios before their logarithm, so that a flat stretch has some width
+#: The columns of `Conditions.of_series`, with the effect of each before any error is seen.
+EXPECTED_EFFECTS = {
+    "change over a season": 0.0,
+    "change over the horizon": 0.0,
+    "latest changes": 0.0,
+    "recent changes": 0.1,
+    "recent changes over a season": 0.0,
+    "recent level": 0.0,
+    "forecast level": 0.5,
+    "forecast above the mean": 0.0,
+    "forecast below the mean": 0.0,
+    "forecast change": 0.0,
+}
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Builds columns that broadcast to (series, step, origin). NaN stands for the usual value.
+
+    A trained series is read only where its point forecast needs data too, so passing more of the
+    past changes nothing.
+    """
+
+    window: int  # how many times, ending at the origin, are read
+    cycles: tuple[tuple[str, int], ...]  # a field of the timeline, and its number of harmonics
+    numbers: tuple[tuple[str, float, float], ...]  # a leading predictor, its mean and deviation
+    labels: tuple[tuple[str, tuple[object, ...]], ...]  # a categorical one, and its levels
+
+    @property
+    def n_columns(self) -> int:
+        """How many columns `of_series` and `of_target` give together."""
+        n_waves = 2 * sum(harmonics for _, harmonics in self.cycles)
+        n_levels = sum(len(levels) for _, levels in self.labels)
+        return len(EXPECTED_EFFECTS) + n_waves + 3 * len(self.numbers) + n_levels
+
+    def unit(self, call: Call, response: np.ndarray, profile: np.ndarray) -> np.ndarray:
+        """Return the (series, 1, origin) size of a usual change, which errors are measured in."""
+        usual, changes = profile[:, profiles.STEP_CHANGE, None, None], _changes(response, 1)
+        # This gives some width to a series that was constant in training and has moved since.
+        unit = np.fmax(usual, SMALL * _trailing_mean(changes, call.origins, self.window - 1))
+        if (new := np.isnan(usual[:, 0, 0])).any():
+            unit[new] = self._unit_of_new(call, response[new])
+        return unit
+
+    def of_series(
+        self,
+        call: Call,
+        response: np.ndarray,
+        profile: np.ndarray,
+        unit: np.ndarray,
+        point: np.ndarray,
+    ) -> Iterator[np.ndarray]:
+        """Yield the columns of `EXPECTED_EFFECTS`, whose effects may change with the step."""
+        origins, window, season = call.origins, self.window, call.assembly.needs.pace.season
+        known, unit = profile.T[..., None, None], np.where(unit > 0, unit, np.nan)
+        changes = _changes(response, 1)
+        for size in (
+            known[profiles.SEASON_CHANGE],
+            known[profiles.LONG_CHANGE],
+            _trailing_mean(changes, origins, min(window - 1, LATEST)),
+            _trailing_mean(changes, origins, window - 1),
+            _trailing_mean(_changes(response, season), origins, window - season),
+        ):
+            yield np.log(size / unit + SMALL)
+        for level in _trailing_mean(response, origins, window), point:
+            usual = known[profiles.POSITIVE_MEAN] + SMALL * unit
+            yield np.log((np.abs(level) + SMALL * unit) / usual)
+        anomaly = (point - known[profiles.MEAN]) / np.maximum(known[profiles.DEVIATION], unit / 2)
+        yield np.clip(anomaly, 0, 3)
+        yield np.clip(-anomaly, 0, 3)
+        yield np.log1p(np.abs(point - _trailing_mean(response, origins, min(window, 1))) / unit)
+
+    def of_target(self, call: Call, tile: Tile) -> Iterator[np.ndarray]:
+        """Yield the columns of the target time: its place in each cycle, and what is planned."""
+        targets = np.add.outer(call.steps, call.origins)[None]
+        for field, harmonics in self.cycles:
+            phase = call.assembly.timeline[field]
+            phase = phase / call.assembly.needs.pace.season if field == "season" else phase
+            for harmonic in range(1, harmonics + 1):
+                yield np.sin(2 * np.pi * harmonic * phase)[targets]
+                yield np.cos(2 * np.pi * harmonic * phase)[targets]
+        for name, mean, deviation in self.numbers:
+            score = np.clip((leading_values(call, tile, name) - mean) / deviation, -4, 4)
+            yield from (score, np.maximum(score, 0), np.maximum(score - 1, 0))
+        for name, levels in self.labels:
+            values = leading_values(call, tile, name)
+            yield from ((values == level).astype(float) for level in levels)
+
+    def _unit_of_new(self, call: Call, response: np.ndarray) -> np.ndarray:
+        """Measure series that training did not see by the times before each origin."""
+        needed, origins = max(self.window, NEW_SERIES_PAST), call.origins
+        unit = _trailing_mean(_changes(response, 1), origins, needed - 1)
+        size = _trailing_mean(np.abs(response), origins, needed)
+        passed = np.array(origins) - call.assembly.start + 1
+        unsure = (passed < needed) & call.begins_late
+        if call.has_future and (unsure & ~np.isnan(size)).any():
+            raise ValueError(
+                f"A series that was not in training gets its width from its last {needed:,} "
+                f"times, but the data has {passed[-1]:,}. Pass more of the past, as NaN if the "
+                "series had not begun."
+            )
+        return np.where(unsure, np.nan, np.where(np.isnan(unit), size, unit))
+
+
+def leading_values(call: Call, tile: Tile, name: str) -> np.ndarray:
+    """Read the latest value of a leading predictor that each forecast reads."""
+    assembly, origins = call.assembly, call.origins
+    if name in assembly.needs.issued:
+        issues = (assembly.issue(tile, name, step) for step in call.steps)
+        return np.stack([shifted(issue, origins, 0) for issue in issues], axis=1)
+    lag = assembly.needs.leading_lags[name][0]
+    return assembly.variable(tile, name)[:, np.add.outer(call.steps, origins) - lag]
+
+
+def _changes(values: np.ndarray, lag: int) -> np.ndarray:
+    changes = np.full(values.shape, np.nan)
+    changes[:, lag:] = np.abs(values[:, lag:] - values[:, :-lag])
+    return changes
+
+
+def _trailing_mean(values: np.ndarray, origins: range, count: int) -> np.ndarray:
+    """Average the values present in the ``count`` times up to each origin: (series, 1, origin)."""
+    ends = np.array(origins) + 1
+    starts = np.clip(ends - count, 0, ends)
+    values, ends, starts = values[:, starts[0] : ends[-1]], ends - starts[0], starts - starts[0]
+    sums = np.zeros((2, len(values), values.shape[-1] + 1))
+    np.cumsum([np.nan_to_num(values), ~np.isnan(values)], axis=-1, out=sums[..., 1:])
+    total, present = sums[..., ends] - sums[..., starts]
+    return (total / np.where(present > 0, present, np.nan))[:, None]
