@@ -76,6 +76,9 @@ class Case:
             **pick([{}, {"pool": "item"}, {"pool": ...}, {"groupby": "state"}]),
         }
         options = {"steps": steps, "quantiles": pick([None, None, [0.1, 0.9]])}
+        spread = {"samples": 3, "seed": seed} if seed % 3 == 0 else {}
+        options |= {"cumulative": isinstance(horizon, int) and seed % 2 == 0}
+        options |= {} if options["quantiles"] else spread
         chunks = {"time": pick([-1, 37]), "store": pick([-1, 3]), "item": pick([-1, 1])}
         if seed % 4 == 3:
             taken = ("horizon", "season", "predictors", "leading", "weights")
@@ -87,7 +90,7 @@ class Case:
 
     def fit(self, data):
         model = getattr(self.until(data, N_TRAINED).direct, self.verb)("y", **self.arguments)
-        if self.options["quantiles"]:
+        if self.options["quantiles"] or "samples" in self.options:
             return model.calibrate(xf.Holdout(15), steps=self.options["steps"])
         return model
 

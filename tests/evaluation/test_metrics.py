@@ -3,6 +3,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from sklearn import metrics
+from sklearn.linear_model import LinearRegression
 
 from samples import no_compute, panel, series
 
@@ -65,7 +66,28 @@ def test_pinball_and_coverage(case):
     assert_allclose(model.loss(test, "coverage", quantiles=LEVELS), expected)
 
 
-@pytest.mark.parametrize("metric", [*ORACLES, "mase", "pinball", "coverage", metrics.max_error])
+def test_crps_is_that_of_the_samples_and_is_near_it_without_them(case):
+    model, _, test = case
+    made = model.predict(test, samples=20)
+    between = abs(made - made.rename(sample="other")).mean(["sample", "other"])
+    expected = (abs(made - test).mean("sample") - between / 2).mean("time")
+    assert_allclose(model.loss(test, "crps", samples=20), expected)
+    assert_allclose(model.loss(test, "crps"), model.loss(test, "crps", samples=2000), rtol=0.03)
+    assert model.loss(test, "crps").units == "kg"
+
+
+def test_a_backtests_crps_does_not_depend_on_its_quantiles(case):
+    model, train, test = case
+    whole = xr.concat([train, test], "time")
+    crps = model.backtest(whole).loss("crps")
+    xr.testing.assert_identical(crps, model.backtest(whole, quantiles=LEVELS).loss("crps"))
+    assert crps.mean() < model.backtest(whole).loss("mae").mean()
+
+
+@pytest.mark.filterwarnings("ignore:Some series have data")
+@pytest.mark.parametrize(
+    "metric", [*ORACLES, "mase", "pinball", "coverage", "crps", metrics.max_error]
+)
 def test_scores_are_lazy_keep_float32_and_pass_over_empty_series(case, metric):
     model, _, test = case
     test = test.where(test.store != "a").astype(np.float32)
@@ -84,9 +106,10 @@ def test_only_errors_in_the_responses_units_keep_them(case):
 
 def test_zero_denominators_are_skipped_or_give_nan():
     ones = series(np.ones(10))
-    model = ones.direct.fit(response_lags=1)
-    assert model.loss(series([5, 0, 2, 0]), "mape").item() == 0.5
-    assert xr.concat([model.loss(ones, "r2"), model.loss(ones, "mase")], "x").isnull().all()
+    model = ones.direct.fit(response_lags=1, learner=LinearRegression())
+    assert model.loss(series([5, 0, 2, 0]), "mape", in_sample=True).item() == 0.5
+    scores = [model.loss(ones, metric, in_sample=True) for metric in ("r2", "mase")]
+    assert xr.concat(scores, "x").isnull().all()
 
 
 def test_unknown_metrics_and_missing_quantiles_are_refused(case):
@@ -95,3 +118,5 @@ def test_unknown_metrics_and_missing_quantiles_are_refused(case):
         model.loss(test, "rsme")
     with pytest.raises(ValueError, match="quantiles="):
         model.loss(test, "coverage", quantiles=0.5)
+    with pytest.raises(ValueError, match="quantiles="):
+        model.loss(test, "pinball", samples=5)

@@ -64,7 +64,7 @@ model = air.direct.fit(response_lags=1)
 ahead, ax = model.forecast(air), Figure().subplots
 xf.plot.map(ahead, ax=ax())
 xf.plot.panels(air, ahead, axes=ax(4))
-xf.plot.error_by_step(model.loss(air), ax=ax())
+xf.plot.error_by_step(model.loss(air, in_sample=True), ax=ax())
 assert "matplotlib.pyplot" not in sys.modules
 sys.modules["matplotlib"].use("agg")
 assert len(xf.plot.panels(air, ahead)) == 4

@@ -60,6 +60,8 @@ MAKERS = {
     "calibrated": lambda train: _fit()(train).calibrate(),
     "calibrated log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
     "calibrated auto": lambda train: _auto(train).calibrate(xf.Holdout(0.3)),
+    "distribution": lambda train: _fit(leading=["price", "deal"], pool=...)(train).calibrate(),
+    "distribution log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
 }
 
 
@@ -76,11 +78,16 @@ def make(name):
 def results(name, model):
     """Return forecasts and predictions, over the gap too, as flat lists with None for NaN."""
     data = data_of(name)
-    options = {"quantiles": [0.1, 0.5, 0.9]} if name.startswith("calibrated") else {}
+    spread = name.startswith(("calibrated", "distribution"))
+    options = {"quantiles": [0.1, 0.5, 0.9]} if spread else {}
     made = {
         "forecast": model.forecast(data.isel(time=slice(N_TRAINED)), future=data, **options),
         "predict": model.predict(data, **options).isel(time=[22, 24, 62, 63]),
     }
+    if name.startswith("distribution"):
+        past = data.isel(time=slice(N_TRAINED))
+        made["samples"] = model.forecast(past, future=data, samples=3, seed=5)
+        made["totals"] = model.forecast(past, future=data, cumulative=True, **options)
     return {
         key: [None if np.isnan(v) else round(float(v), 9) for v in array.values.ravel()]
         for key, array in made.items()

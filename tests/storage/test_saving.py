@@ -128,7 +128,7 @@ def test_every_feature_transform_clock_engine_and_forecaster_has_a_tag():
         pending += (cls := pending.pop()).__subclasses__()
         if cls.__module__.startswith("xforecast") and not tag_of(cls):
             untagged.add(cls.__name__)
-    assert untagged == {"ValueTransform", "Clock", "Engine", "Forecaster"}
+    assert untagged == {"ValueTransform", "Clock", "Engine", "Forecaster", "Calibration"}
 
 
 @pytest.mark.parametrize("preset", PRESETS)

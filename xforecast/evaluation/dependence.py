@@ -4,21 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from xforecast.kernels.draws import N_PATTERNS, step_patterns
 
 MOST_FACTORS = 16
 RANDOM_WALK = 3  # its place among `step_patterns`
 PRIOR_ERRORS = 2.0  # how many independent errors the prior counts as
-
-
-def normal_scores(errors: np.ndarray) -> np.ndarray:
-    """Replace errors by the normal scores of their ranks, and keep NaN."""
-    present, scores = ~np.isnan(errors), errors.copy()
-    scores[present] = ndtri(rankdata(errors[present].round(9)) / (present.sum() + 1))
-    return scores
 
 
 def fit_step_weights(
@@ -42,7 +33,7 @@ def fit_step_weights(
 
 def fit_loadings(scores: np.ndarray) -> np.ndarray:
     """Return (series, factor) loadings, whose products are the correlations between series."""
-    rows = np.nan_to_num(scores.reshape(len(scores), -1))
+    rows = np.nan_to_num(scores.reshape(len(scores), scores.shape[1] * scores.shape[2]))
     rows /= np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-300
     n_series = np.count_nonzero(rows.any(axis=-1))
     if n_series < 2:
@@ -54,6 +45,22 @@ def fit_loadings(scores: np.ndarray) -> np.ndarray:
     loadings = vectors[:, : len(variances)] * np.sqrt(np.maximum(variances - noise, 0))
     largest = loadings[np.abs(loadings).round(9).argmax(axis=0), np.arange(len(variances))]
     return loadings * np.sign(largest)
+
+
+def fit_factor_trends(scores: np.ndarray, loadings: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """Measure how each factor, and lastly what they leave, gains strength along ``far``.
+
+    Errors one step ahead are mostly local, and later ones mostly shared.
+    """
+    counts = np.count_nonzero(~np.isnan(scores), axis=(0, 2))
+    if np.count_nonzero(counts) < 2:
+        return np.zeros(loadings.shape[-1] + 1)
+    values = np.nan_to_num(scores[:, counts > 0])
+    directions = loadings / (np.linalg.norm(loadings, axis=0) + 1e-300)
+    shared = (np.tensordot(directions.T, values, 1) ** 2).sum(axis=-1)
+    total = (values**2).sum(axis=(0, 2)) + 1e-300
+    shares = np.vstack([shared, total - shared.sum(axis=0)]) / total
+    return np.polyfit(far[counts > 0], np.log(shares.T + 1e-3) / 2, 1)[0].clip(-1, 1)
 
 
 def loadings_from_changes(changes: np.ndarray, loadings: np.ndarray) -> np.ndarray:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
 
-from xforecast.evaluation.calibration import Stretch, calibrated_on, measured_steps, origin_stride
+from xforecast.evaluation.calibration import calibrated_on
 from xforecast.evaluation.folds import fit_window
 from xforecast.evaluation.partitions import Partition, Windows, split
+from xforecast.evaluation.past_errors import Stretch, measured_steps, origin_stride
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.forecasting import BATCH_VALUES, VALUES
@@ -43,10 +43,14 @@ def calibrate(
     stretches = []
     for window in windows:
         train, test = (range(sample.first + r.start, sample.first + r.stop) for r in window)
-        with suppress(*[ValueError] * (partition is None)):  # too little data so far
+        try:
             earlier = fit_window(fit, sample.between(train), fitted.bounds)
-            origins = range(test.start - 1, test.stop - 1, stride)
-            stretches.append(forecast_stretch(earlier, sample, origins, steps))
+        except ValueError:
+            if partition is not None:
+                raise
+            continue  # there was too little data by then
+        origins = range(test.start - 1, test.stop - 1, stride)
+        stretches.append(forecast_stretch(earlier, sample, origins, steps))
     return calibrated_on(fitted, inputs, sample, stretches, steps)
 
 

@@ -7,6 +7,7 @@ expected beforehand, by how few independent errors speak for it.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.isotonic import isotonic_regression
@@ -15,11 +16,18 @@ from xforecast.kernels.scales import Widths, farness
 
 N_BLOCKS = 4  # stretches of time, each of which is checked against the others
 LARGEST = 6.0  # an error of more scales than this counts as this many
-N_ROUNDS = 8
+N_ROUNDS = 8  # of Fisher scoring
 PENALTIES = 25.0 * 4.0 ** np.arange(6)  # on effects; the least is a prior deviation of 0.2
-WALK_ERRORS = 3.0  # how many independent errors the growth of a random walk counts as
+GROWTH_ERRORS = 3.0  # how many independent errors the growth of naive errors counts as
 NAIVE_ERRORS = 4.0  # with this many, the size of naive changes counts as much as they do
-CAUTION = 1.0
+CAUTION = 0.5  # a scale from n independent errors is widened by this over n
+
+
+class NaiveErrors(NamedTuple):
+    """What the series' own changes imply: errors of ``size * step ** power``."""
+
+    size: float
+    power: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,7 @@ class FittedWidths:
     widths: Widths
     own: np.ndarray  # (series, 2): each series' effect, and its trend with the step
     scales: np.ndarray  # of each error, from effects that were fitted to other times
+    weights: np.ndarray  # of the errors that have a scale: larger where that is large for the step
     n_independent: float
 
 
@@ -39,7 +48,7 @@ def fit_widths(
     targets: np.ndarray,
     measured: tuple[int, ...],
     steps: tuple[int, ...],
-    naive: float,
+    naive: NaiveErrors,
 ) -> FittedWidths:
     """Fit scales for ``steps`` to the errors at the ``measured`` ones.
 
@@ -53,8 +62,7 @@ def fit_widths(
     targets : (step, origin) array
         The tick of each error.
     measured, steps : tuple of int
-    naive : float
-        The size of a naive forecast's error at step 1.
+    naive : NaiveErrors
     """
     present = ~np.isnan(errors)
     series, step, origin = np.nonzero(present)
@@ -69,10 +77,10 @@ def fit_widths(
         ticks = targets[step, origin]
         block = np.searchsorted(np.quantile(ticks, np.arange(1, N_BLOCKS) / N_BLOCKS), ticks)
         regression = _Regression(columns, len(expected), far, block, n_independent)
-        prior, record = fitted, 0.0
+        prior = fitted
         for _ in range(N_ROUNDS):
-            growth = _mean_by_step(sizes / np.exp(fitted + record), step, len(measured))
-            ratios = sizes / np.maximum(np.exp(fitted + record) * growth[step], 1e-300)
+            growth = _mean_by_step(sizes / np.exp(fitted), step, len(measured))
+            ratios = sizes / np.maximum(np.exp(fitted) * growth[step], 1e-300)
             learnt, change, unseen = regression.solve(fitted - prior + _surprise(ratios))
             fitted, held_out = prior + change, prior + unseen
         ratios = sizes / np.maximum(np.exp(fitted) * growth[step], 1e-300)
@@ -82,7 +90,9 @@ def fit_widths(
     growth = _growth(means, counts, measured, steps, naive)
     scales = np.full(errors.shape, np.nan)
     scales[present] = np.exp(held_out) * means[step]
-    return FittedWidths(Widths(steps, growth, usual, effects), own, scales, n_independent)
+    relative = np.exp(held_out - np.median(held_out)) if len(sizes) else sizes
+    weights = np.minimum(np.sqrt(relative), 3)[scales[present] > 0]
+    return FittedWidths(Widths(steps, growth, usual, effects), own, scales, weights, n_independent)
 
 
 def independent_errors(errors: np.ndarray) -> np.ndarray:
@@ -214,21 +224,22 @@ def _growth(
     counts: np.ndarray,
     measured: tuple[int, ...],
     steps: tuple[int, ...],
-    naive: float,
+    naive: NaiveErrors,
 ) -> np.ndarray:
     """Return the logarithm of the scale at every step, which never falls.
 
-    Where errors are few it starts from the size of naive changes, grows as a random walk's
-    would, and is widened for being uncertain.
+    Where errors are few it starts and grows as naive errors would, and is widened for being
+    uncertain.
     """
     wanted, known = np.log(steps), counts > 0
     if not known.any():
-        return np.log(2 * naive) + wanted / 2
+        return np.log(2 * naive.size) + wanted * naive.power
     at, means, counts = np.log(measured)[known], means[known], counts[known]
     logs = isotonic_regression(np.log(np.maximum(means, 1e-12)), sample_weight=counts)
-    trust = counts[1:] / (counts[1:] + WALK_ERRORS)
-    rises = trust * np.diff(logs) + (1 - trust) * np.diff(at) / 2
+    trust = counts[1:] / (counts[1:] + GROWTH_ERRORS)
+    rises = trust * np.diff(logs) + (1 - trust) * np.diff(at) * naive.power
     doubt = 1 / (1 + (counts[0] / NAIVE_ERRORS) ** 2)
-    first = np.log((1 - doubt) * np.exp(logs[0]) + doubt * naive * np.exp(at[0] / 2))
+    first = np.log((1 - doubt) * np.exp(logs[0]) + doubt * naive.size * np.exp(at[0] * naive.power))
     logs = first + np.cumsum([0, *rises]) + np.log1p(CAUTION / np.sqrt(counts * counts[0]))
-    return np.maximum.accumulate(np.interp(wanted, at, logs) + np.maximum(wanted - at[-1], 0) / 2)
+    beyond = np.maximum(wanted - at[-1], 0) * naive.power
+    return np.maximum.accumulate(np.interp(wanted, at, logs) + beyond)

@@ -16,9 +16,9 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.kernels import draws
 from xforecast.kernels.conditions import NEW_SERIES_PAST, Conditions
 from xforecast.kernels.forecasting import SPREAD, VALUES
-from xforecast.kernels.profiles import LOADINGS, PROFILE, loggable
+from xforecast.kernels.profiles import COUNTS, LOADINGS, PROFILE, loggable
 from xforecast.kernels.requests import Call, Request, clip
-from xforecast.kernels.scales import Widths
+from xforecast.kernels.scales import Widths, farness
 from xforecast.kernels.spreading import Distribution, limits_of, quantiles_of
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.series_keys import series_keys
@@ -74,6 +74,7 @@ class Calibrated(Calibration):
     shape: np.ndarray  # (height, score): the quantiles of scaled errors
     step_weights: tuple[float, ...]  # of each of `draws.step_patterns`
     usual_loadings: np.ndarray  # for a series that training did not see
+    factor_trends: np.ndarray  # with the step, in each factor's strength and lastly in own noise
     log_offset: float | None = None
 
     @property
@@ -112,7 +113,8 @@ class Calibrated(Calibration):
         """Forecast a tile, with quantiles or samples."""
         request, point = call.request, clip(self.run_part(0, call, tile, response)[VALUES], tile)
         scale = self._scales(call, tile, loggable(response, self.log_offset), point)
-        limits = limits_of(tile, self.log_offset)
+        counts = _by_series(tile, PROFILE)[:, COUNTS, None, None] == 1
+        limits = *limits_of(tile, self.log_offset), counts
         whole = Distribution(point.swapaxes(1, 2), scale.swapaxes(1, 2), *limits, self.shape)
         spread = np.empty((*whole.point.shape, request.n_spread))
         for at, part in whole.batches(draws.N_EVEN_DRAWS if request.is_total else request.n_spread):
@@ -149,9 +151,10 @@ class Calibrated(Calibration):
         origins = draws.mixed(draws.mixed(np.array([request.seed], np.uint64), 0), ticks)
         loadings = _by_series(tile, LOADINGS)[at[0]]
         loadings = np.where(np.isnan(loadings), self.usual_loadings, loadings)
-        keys, shape = _by_series(tile, KEY)[at[0]], (n_steps, request.n_spread)
+        strengths = np.exp(np.outer(farness(call.steps, self.steps), self.factor_trends))
         factor = draws.step_factor(*between_steps)[:n_steps, :n_steps]
-        return factor @ draws.shared_draws(keys, origins, loadings, shape)
+        keys = _by_series(tile, KEY)[at[0]]
+        return draws.joint_draws(keys, origins, loadings, strengths, factor, request.samples)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,9 +53,10 @@ class Conditions:
 
     def unit(self, call: Call, response: np.ndarray, profile: np.ndarray) -> np.ndarray:
         """Return the (series, 1, origin) size of a usual change, which errors are measured in."""
-        usual, changes = profile[:, profiles.STEP_CHANGE, None, None], _changes(response, 1)
-        # This gives some width to a series that was constant in training and has moved since.
-        unit = np.fmax(usual, SMALL * _trailing_mean(changes, call.origins, self.window - 1))
+        usual = profile[:, profiles.STEP_CHANGE, None, None]
+        recent = _trailing_mean(_changes(response, 1), call.origins, self.window - 1)
+        # A series that was flat in training may have been launched since.
+        unit = np.fmax(usual, np.where(usual > 0, SMALL, 1) * recent)
         if (new := np.isnan(usual[:, 0, 0])).any():
             unit[new] = self._unit_of_new(call, response[new])
         return unit
@@ -71,6 +72,7 @@ class Conditions:
         """Yield the columns of `EXPECTED_EFFECTS`, whose effects may change with the step."""
         origins, window, season = call.origins, self.window, call.assembly.needs.pace.season
         known, unit = profile.T[..., None, None], np.where(unit > 0, unit, np.nan)
+        known = np.where(known[profiles.STEP_CHANGE] > 0, known, np.nan)
         changes = _changes(response, 1)
         for size in (
             known[profiles.SEASON_CHANGE],

@@ -50,18 +50,35 @@ def step_factor(weights: tuple[float, ...], steps: tuple[int, ...], season: int)
     return np.linalg.cholesky((1 - 1e-6) * correlation + 1e-6 * np.eye(len(steps)))
 
 
-def shared_draws(
-    series: np.ndarray, origins: np.ndarray, loadings: np.ndarray, shape: tuple[int, int]
+def joint_draws(
+    series: np.ndarray,
+    origins: np.ndarray,
+    loadings: np.ndarray,
+    strengths: np.ndarray,
+    factor: np.ndarray,
+    n_samples: int,
 ) -> np.ndarray:
-    """Return (series, origin, step, sample) draws, correlated between series by their loadings.
+    """Return (series, origin, step, sample) standard normal draws.
 
-    ``series`` and ``origins`` are keys, and ``shape`` counts the steps and the samples.
+    Parameters
+    ----------
+    series, origins : arrays of keys
+    loadings : (series, factor) array
+    strengths : (step, factor + 1) array
+        Multiplies each factor's loadings at each step, and lastly each series' own noise.
+    factor : (step, step) array
+        From `step_factor`.
+    n_samples : int
     """
-    own = normals(mixed(series[:, None], origins), *shape)
-    own *= np.sqrt(np.maximum(1 - (loadings**2).sum(axis=-1), 0))[:, None, None, None]
+    n_factors, shape = loadings.shape[-1], (len(factor), n_samples)
+    alone = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=-1), 0))
+    weights = np.c_[loadings, alone][:, None] * strengths
+    weights /= np.linalg.norm(weights, axis=-1, keepdims=True)
+    own = factor @ normals(mixed(series[:, None], origins), *shape)
+    own *= weights[:, None, :, -1:]
     if loadings.any():
-        factors = normals(mixed(origins, np.arange(loadings.shape[-1])[:, None]), *shape)
-        own += np.tensordot(loadings, factors, 1)
+        shared = factor @ normals(mixed(origins[:, None], np.arange(n_factors)), *shape)
+        own += (weights[..., :-1].swapaxes(0, 1) @ shared.swapaxes(1, 2)).transpose(2, 0, 1, 3)
     return own
 
 

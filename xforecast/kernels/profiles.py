@@ -12,9 +12,10 @@ from xforecast.kernels.tiles import Arrays, Outputs, Tile
 
 PROFILE, LOADINGS = "profile", "loadings"
 # A profile's columns: the mean absolute change over a step, a season and the horizon, then the
-# mean, the standard deviation, and the mean again if the series was never negative.
-STEP_CHANGE, SEASON_CHANGE, LONG_CHANGE, MEAN, DEVIATION, POSITIVE_MEAN = range(6)
-PROFILE_SIZE = 6
+# mean, the standard deviation, the mean again if the series was never negative, and 1 if all its
+# values were counts.
+STEP_CHANGE, SEASON_CHANGE, LONG_CHANGE, MEAN, DEVIATION, POSITIVE_MEAN, COUNTS = range(7)
+PROFILE_SIZE = 7
 MOST_CHANGES = 256  # how many of the latest changes show which series move together
 
 
@@ -66,7 +67,10 @@ def profile_of(values: np.ndarray, season: int, last_step: int) -> np.ndarray:
     hint = np.where(deviation > 0, deviation, np.abs(mean))
     changes[0] = np.where(np.isnan(changes[0]), hint, changes[0])
     positive_mean = np.where((values < 0).any(axis=-1, keepdims=True), np.nan, mean)
-    return np.concatenate([*changes, mean, deviation, positive_mean], axis=-1)
+    counts = (positive_mean > 0) & ~(values != values.round()).any(
+        -1, keepdims=True, where=values > 0
+    )
+    return np.concatenate([*changes, mean, deviation, positive_mean, counts], axis=-1)
 
 
 def latest_changes(values: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ class Distribution:
     scale: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    counts: np.ndarray  # whether a series' values are whole numbers
     shape: np.ndarray  # (height, score)
 
     def batches(self, n_draws: int) -> Iterator[tuple[tuple[slice, slice], Distribution]]:
@@ -39,7 +40,7 @@ class Distribution:
         for first in range(0, n_series, across):
             for start in range(0, n_origins, along):
                 at = slice(first, first + across), slice(start, start + along)
-                limits = self.low[at[0]], self.high[at[0]]
+                limits = self.low[at[0]], self.high[at[0]], self.counts[at[0]]
                 yield at, Distribution(self.point[at], self.scale[at], *limits, self.shape)
 
     def at(self, scores: np.ndarray) -> np.ndarray:
@@ -61,6 +62,10 @@ class Distribution:
         scale, low = self.scale[..., None], self.low[..., None]
         values *= scale
         values += self.point[..., None]
+        if self.counts.any():
+            # A forecast that is all but certain, and is not near zero, is left as it is.
+            whole = self.counts & ((self.scale > 0.25) | (place < len(HEIGHTS) - 1))
+            np.rint(values, out=values, where=whole[..., None])
         np.copyto(values, low, where=values < low + 1e-9 * scale)  # exactly, despite rounding
         return np.minimum(values, self.high[..., None], out=values)
 

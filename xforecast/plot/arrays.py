@@ -10,6 +10,7 @@ import xarray as xr
 from xforecast.checks import as_tuple, listing
 from xforecast.labels.decoding import decoded
 
+SPREAD_DIMS = ("quantile", "sample")
 _OBSERVED = "<observed>"  # a name that no coordinate has
 _DATES = (pd.DatetimeIndex, pd.PeriodIndex, xr.CFTimeIndex)
 
@@ -24,7 +25,7 @@ def require_array(array: object, name: str) -> None:
 
 def time_dim(array: xr.DataArray) -> Hashable:
     """Find the dimension along which a forecast or a prediction runs."""
-    dims = [dim for dim in array.dims if dim not in ("horizon", "quantile")]
+    dims = [dim for dim in array.dims if dim not in ("horizon", *SPREAD_DIMS)]
     stepped = [dim for dim in dims if "horizon" in array.coords and dim in array["horizon"].dims]
     dated = [dim for dim in dims if isinstance(array.indexes.get(dim), _DATES)]
     for candidates in (stepped, dated, [dim for dim in dims if dim == "time"], dims):

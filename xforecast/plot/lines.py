@@ -9,7 +9,14 @@ import numpy as np
 import xarray as xr
 
 from xforecast.checks import one_of, whole_number
-from xforecast.plot.arrays import by_step, only_dims, require_array, same_series, time_dim
+from xforecast.plot.arrays import (
+    SPREAD_DIMS,
+    by_step,
+    only_dims,
+    require_array,
+    same_series,
+    time_dim,
+)
 from xforecast.plot.canvas import (
     OBSERVED_COLOR,
     ManyAxes,
@@ -27,13 +34,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
+FAN_LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
+N_PATHS = 5
 _ONE_SERIES = "Select one series with .sel, or draw several with xf.plot.panels."
 
 
 def forecast(
     history: xr.Dataset | xr.DataArray, forecast: xr.DataArray, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw one series and its forecast, as a fan chart if the forecast has quantiles.
+    """Draw one series and its forecast, as a fan chart if it has quantiles or samples.
 
     Parameters
     ----------
@@ -41,6 +50,7 @@ def forecast(
         The observations to show. The forecast's variable and series are picked from them.
     forecast : DataArray
         From ``forecast``. Quantiles are paired from the outside in, and each pair is a band.
+        Samples give bands of 50% and 90%, and the first few are drawn as thin lines.
     ax : matplotlib.axes.Axes, optional
 
     Returns
@@ -58,7 +68,7 @@ def forecast(
     """
     require_array(forecast, "forecast")
     dim = time_dim(forecast)
-    forecast = only_dims(forecast, (dim, "quantile"), _ONE_SERIES)
+    forecast = only_dims(forecast, (dim, *SPREAD_DIMS), _ONE_SERIES)
     observed = only_dims(same_series(history, forecast, dim), (dim,), _ONE_SERIES)
     ax = one_axes(ax)
     _draw_forecast(ax, observed, forecast, dim)
@@ -102,7 +112,7 @@ def panels(
     """
     require_array(forecast, "forecast")
     dim = time_dim(forecast)
-    sizes = {name: n for name, n in forecast.sizes.items() if name not in (dim, "quantile")}
+    sizes = {name: n for name, n in forecast.sizes.items() if name not in (dim, *SPREAD_DIMS)}
     observed = only_dims(same_series(history, forecast, dim), (dim, *sizes), _ONE_SERIES)
     count = int(np.prod(list(sizes.values())))
     used = many_axes(axes, count, whole_number(columns, "columns"), (3.1, 1.8))
@@ -169,11 +179,13 @@ def predicted(
     dim = time_dim(predicted)
     if kind == "line":
         remedy = "Select one series with .sel, or pass kind='scatter'."
-        predicted = only_dims(predicted, (dim, "horizon", "quantile"), remedy)
+        predicted = only_dims(predicted, (dim, "horizon", *SPREAD_DIMS), remedy)
         if step is None:
             predicted = _join_disjoint(predicted.compute())
     elif "quantile" in predicted.dims:
         raise ValueError("A scatter shows one value per time. Select one with .sel(quantile=0.5).")
+    elif "sample" in predicted.dims:
+        raise ValueError("A scatter shows one value per time. Take .mean('sample') first.")
     predicted = predicted.sortby(dim)
     truth = only_dims(same_series(observed, predicted, dim), predicted.dims, _ONE_SERIES)
     if dim in truth.indexes:
@@ -220,7 +232,12 @@ def _step_label(part: xr.DataArray) -> str:
 
 def _draw_forecast(ax: Axes, observed: xr.DataArray, ahead: xr.DataArray, dim: Hashable) -> None:
     _draw_line(ax, observed.sortby(dim), dim, "observed", color=OBSERVED_COLOR)
-    _draw_fan(ax, ahead.sortby(dim), dim, "forecast")
+    ahead = ahead.sortby(dim).compute()
+    _draw_fan(ax, ahead, dim, "forecast")
+    if "sample" in ahead.dims:
+        paths, color = ahead.transpose(dim, "sample").values[:, :N_PATHS], ax.lines[-1].get_color()
+        lines = ax.plot(positions(ahead, dim), paths, color=color, linewidth=0.6, alpha=0.6)
+        lines[0].set_label("samples")
 
 
 def _draw_line(ax: Axes, series: xr.DataArray, dim: Hashable, label: str, **style: Any) -> Line2D:
@@ -235,6 +252,8 @@ def _draw_line(ax: Axes, series: xr.DataArray, dim: Hashable, label: str, **styl
 
 def _draw_fan(ax: Axes, series: xr.DataArray, dim: Hashable, label: str) -> None:
     """Draw a line, or a band for each pair of quantiles and a line for an unpaired middle one."""
+    if "sample" in series.dims:
+        series = series.compute().quantile(FAN_LEVELS, "sample", skipna=False)
     if "quantile" not in series.dims:
         _draw_line(ax, series, dim, label)
         return

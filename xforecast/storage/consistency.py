@@ -97,6 +97,7 @@ def _check_calibration(part: Calibrated, series: tuple[int, ...]) -> None:
     _check_array(part.widths.usual, (n_columns,), float, "usual")
     _check_array(part.widths.effects, (n_columns, 2), float, "effects")
     _check_array(part.shape, (len(HEIGHTS), len(SCORES)), float, "shape")
+    _check_array(part.factor_trends, (n_factors + 1,), float, "factor_trends")
     for name, size in (PROFILE, PROFILE_SIZE), (OWN_EFFECT, 2), (LOADINGS, n_factors):
         _check_array(part.state[name], (*series, size), float, name)
 

@@ -84,7 +84,8 @@ PARTS: dict[str, Kind] = {
     "search": record(Search, "design season_given bounds"),
     "distribution": record(
         Calibrated,
-        "wraps=parts steps conditions widths shape step_weights usual_loadings log_offset state",
+        "wraps=parts steps conditions widths shape step_weights usual_loadings factor_trends "
+        "log_offset state",
     ),
     "conditions": record(Conditions, "window cycles numbers labels"),
     "widths": record(Widths, "steps growth usual effects"),
