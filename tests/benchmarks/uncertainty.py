@@ -1,9 +1,9 @@
 """Whether intervals hold where it is hard, on held-out periods of public data.
 
-Run it as ``python tests/benchmarks/uncertainty.py FOLDER [CASE ...]``.
+Run it as ``python tests/benchmarks/uncertainty.py FOLDER [--auto] [--only CASE ...]``.
 """
 
-import sys
+import argparse
 import warnings
 from pathlib import Path
 
@@ -18,8 +18,12 @@ import xforecast as xf
 NINETY = [0.05, 0.95]
 
 
-def calibrated(train, *response, **arguments):
+def fit(train, *response, **arguments):
     return train.direct.fit(*response, progress=False, **arguments).calibrate(progress=False)
+
+
+def auto(train, *response, **arguments):
+    return train.direct.auto(*response, progress=False, **arguments).calibrate(progress=False)
 
 
 def covered(made, observed):
@@ -28,7 +32,7 @@ def covered(made, observed):
     return ((low <= observed) & (observed <= high)).where(low.notnull() & observed.notnull())
 
 
-def electricity(folder):
+def electricity(folder, calibrated):
     """Victoria's half-hourly demand, from the R package tsibbledata. 2014 is held out."""
     table = pd.read_csv(folder / "vic_elec.csv", parse_dates=["time_utc", "local_date"])
     data = table.rename(columns={"time_utc": "time"}).set_index("time").to_xarray()
@@ -44,20 +48,21 @@ def electricity(folder):
         yield f"{name}: in the best month", monthly.max()
 
 
-def orange_juice(folder):
+def orange_juice(folder, calibrated):
     """Dominick's weekly sales, from the R package bayesm. The last fifth is held out."""
     data = xr.load_dataset(folder / "orange_juice.nc")
     train, test = data.isel(time=slice(96)), data.isel(time=slice(96, None))
-    for name, pool in ("per series", None), ("pooled", "store"):
-        model = calibrated(
-            train, "logmove", horizon=4, leading=["price", "deal", "feat"], pool=pool
-        )
+    choices = {"default": {}}
+    if calibrated is fit:
+        choices |= {"pooled": {"pool": "store"}, "4 lags": {"response_lags": 4}}
+    for name, more in choices.items():
+        model = calibrated(train, "logmove", horizon=4, leading=["price", "deal", "feat"], **more)
         inside = covered(model.predict(test, history=train, quantiles=NINETY), test.logmove)
         yield f"{name}: 90% covers in feature weeks", inside.where(test.feat > 0).mean()
         yield f"{name}: in other weeks", inside.where(test.feat == 0).mean()
 
 
-def snow(folder):
+def snow(folder, calibrated):
     """CanESM5's daily snow, from CMIP6. The last four of twenty years are held out."""
     data = xr.load_dataset(folder / "snw_day_CanESM5_noleap.nc").snw
     train, test = data[: 16 * 365], data[16 * 365 :]
@@ -67,7 +72,7 @@ def snow(folder):
     yield "August's width / February's", width[month == 8].mean() / width[month == 2].mean()
 
 
-def stock(folder):
+def stock(folder, calibrated):
     """Walmart's daily sales, from the M5 competition. The last year is held out."""
     table = pd.read_parquet(folder / "m5_slice.parquet").rename(columns={"date": "time"})
     sales = table.set_index(["time", "item_id", "store_id"]).value.to_xarray()
@@ -79,7 +84,7 @@ def stock(folder):
     yield "stock / demand", held.where(known).sum() / sold.where(known).sum()
 
 
-def nino(folder):
+def nino(folder, calibrated):
     """NOAA's Kaplan sea temperature anomalies. The years from 1980 are held out."""
     data = xr.load_dataset(folder / "kaplan_sst_pacific.nc").sst_anom.sel(time=slice("1900", None))
     model = calibrated(data.sel(time=slice("1979")), horizon=9)
@@ -91,7 +96,7 @@ def nino(folder):
         yield f"Nino3.4's 90% range covers at {step} months", inside.sel(horizon=step).mean()
 
 
-def memory(folder):
+def memory(folder, calibrated):
     """The peak memory that calibrating adds to fitting, on lazy noise of 700 times."""
     for n_series in 10_000, 40_000:
         yield f"MB added for {n_series * 700 * 8 // 10**6} MB", measuring.alone(_added, n_series)
@@ -110,7 +115,12 @@ CASES = {case.__name__: case for case in (electricity, orange_juice, snow, stock
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--auto", action="store_true", help="use auto in place of fit")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    asked = parser.parse_args()
     print(f"xforecast {xf.__version__}")
-    for name in sys.argv[2:] or CASES:
-        for measure, value in CASES[name](Path(sys.argv[1])):
+    for name in asked.only:
+        for measure, value in CASES[name](asked.folder, auto if asked.auto else fit):
             print(f"{name:13} {measure:55} {float(value):.3f}", flush=True)

@@ -47,6 +47,7 @@ def calibrated_on(
         Forecasts of the sample, oldest first and all of the same steps. Targets may lie past the
         data. If none can be scored, the errors of a naive forecast stand in.
     steps : tuple of int, optional
+        They include those of the stretches. Widths at the others are interpolated.
     """
     steps = steps or fitted.needs.horizon
     errors = PastErrors(fitted, sample, stretches, steps)
@@ -92,9 +93,8 @@ def _state(
     design = fitted.needs.designs[0]
     plain = Design(design.response, (1,), (1,), design.pace)
     assembly, data, _ = inputs.assemble(Needs((plain,), with_weights(fitted.needs).weights), 1)
-    made = map_series(
-        Profiling(assembly, last_step, to_loadings, log_offset_of(fitted.needs)), data
-    )
+    kernel = Profiling(assembly, last_step, to_loadings, log_offset_of(fitted.needs))
+    made = map_series(kernel, data)
     profile, loadings = compute([made[PROFILE], made[LOADINGS]])
     return {PROFILE: profile, LOADINGS: loadings, OWN_EFFECT: np.zeros((*data.shape, 2))}
 

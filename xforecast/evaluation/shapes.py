@@ -35,14 +35,14 @@ def fit_shape(
         own, above, weight = (array[nearest == number] for array in (errors, heights, weights))
         count = n_independent * len(own) / max(len(errors), 1)
         if height == HEIGHTS[-1]:
-            rows.append(_past(own, _leaning(own, weight, pooled, count)))
+            rows.append(_reaching_past(own, _leaning(own, weight, pooled, count)))
             continue
         # An outcome at the bound must stay there when its forecast is moved to this row's height.
         reached = np.clip(-own / np.maximum(above, 1e-12), 0, 1)
         moved = np.maximum(own + (above - height) * reached**2, -height)
         moved[own <= 1e-9 - above] = -height
         row = _leaning(moved, weight, _squeezed(pooled, height), count, -height)
-        rows.append(np.where(SCORES > 0, _past(moved, row), row))
+        rows.append(np.where(SCORES > 0, _reaching_past(moved, row), row))
     return np.array(rows)
 
 
@@ -73,16 +73,14 @@ def _leaning(
     below = np.cumsum(weights[order]) - weights[order] / 2
     seen = np.interp(LEVELS * weights.sum(), below, errors[order])
     at_floor = (seen <= floor) & (count >= 1)
-    median = seen[MIDDLE]
-    seen += (_skew(median, np.average(errors, weights=weights), count) - median) * np.exp(
-        -(SCORES**2) / 2
-    )
+    median, mean = seen[MIDDLE], np.average(errors, weights=weights)
+    seen += (_skew(median, mean, count) - median) * np.exp(-(SCORES**2) / 2)  # the tails stay
     beyond = count * np.minimum(LEVELS, 1 - LEVELS)
     blend = prior + (seen - prior) * beyond / (beyond + TAIL_ERRORS)
     return np.sort(np.where(at_floor, floor, np.maximum(blend, floor)))
 
 
-def _past(errors: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+def _reaching_past(errors: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """Make the quantiles that are rarer than any error seen reach past them all."""
     rare, reach = 0.5 / (len(errors) + 1), 1 + np.abs(SCORES) / 20
     lowest, highest = reach * errors.min(initial=0), reach * errors.max(initial=0)

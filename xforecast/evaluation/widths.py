@@ -201,14 +201,14 @@ def _own_effects(
         mean = np.bincount(cell, weight * ratios, np.prod(shape)).reshape(shape)
         seen = total > 0
         record = np.log(np.clip(mean / np.where(seen, total, 1), 0.1, 10))
-        records.append(
-            np.where(seen, record - record.sum(0, where=seen) / np.maximum(seen.sum(0), 1), 0)
-        )
+        record -= record.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
+        records.append(np.where(seen, record, 0))
     near, distant = records
     seen = np.bincount(cell, minlength=np.prod(shape)).reshape(shape) > 0
     n_seen = seen.sum(axis=1, keepdims=True)
     own, unseen = np.zeros((n_series, 2)), np.zeros((*shape, 2))
     for number, record in enumerate([(near + distant) / 2, 2 * (distant - near)]):
+        # The covariance between a series' blocks is the part of its record that lasts.
         total, squares = record.sum(axis=1, keepdims=True), (record**2).sum()
         lasting = ((total**2).sum() - squares) / max((n_seen * (n_seen - 1)).sum(), 1)
         if lasting > 0:

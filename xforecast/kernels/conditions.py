@@ -17,6 +17,7 @@ LATEST = 4  # the changes that count as the very latest
 MOST_LEVELS = 12  # of a categorical predictor
 SMALL = 0.05  # added to ratios before their logarithm, so that a flat stretch has some width
 #: The columns of `Conditions.of_series`, with the effect of each before any error is seen.
+#: Saved models rely on the columns and their order.
 EXPECTED_EFFECTS = {
     "change over a season": 0.0,
     "change over the horizon": 0.0,

@@ -28,7 +28,10 @@ def normals(keys: np.ndarray, n_steps: int, n_samples: int) -> np.ndarray:
 
 
 def step_patterns(steps: np.ndarray, season: int) -> list[np.ndarray]:
-    """List correlation matrices whose weighted means describe how errors carry between steps."""
+    """List correlation matrices whose weighted means describe how errors carry between steps.
+
+    Saved models hold a weight for each, so the list must not change.
+    """
     apart = np.abs(np.subtract.outer(steps, steps))
     log_ratio = np.abs(np.subtract.outer(np.log(steps), np.log(steps)))
     return [

@@ -14,6 +14,7 @@ from xforecast.kernels.tiles import Tile
 SCORES = np.linspace(-4, 4, 81)
 #: Its rows are for forecasts this many scales above their lower bound. The last is for any more.
 HEIGHTS = np.array([0, 0.3, 0.5, 0.7, 0.9, 1.1, 1.4, 2, 3, 5, 8])
+# Saved models rely on both of those.
 BATCH_DRAWS = 2**18
 
 
@@ -52,7 +53,7 @@ class Distribution:
         row, upward = _between(place, len(HEIGHTS))
         column, onward = _between((scores - SCORES[0]) / (SCORES[1] - SCORES[0]), len(SCORES))
         table, slopes = self.shape, np.diff(self.shape)
-        if scores.ndim == 2:
+        if scores.ndim == 2 and row[..., 0].size > len(table):  # read every row once, and share it
             rows, step = table[:, column] + onward * slopes[:, column], np.arange(len(scores))
             lower, upper = rows[row, step], rows[row + 1, step]
         else:
