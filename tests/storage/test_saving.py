@@ -34,6 +34,7 @@ from xforecast.forecasters.protocol import Forecaster
 from xforecast.labels.clocks import Clock
 from xforecast.learners.engine import Engine
 from xforecast.learners.presets import PRESETS
+from xforecast.storage.consistency import check_model
 from xforecast.storage.manifest import BUILT_IN, VERSION
 from xforecast.storage.schema import KINDS, PARTS, tag_of
 
@@ -114,6 +115,14 @@ def test_every_tag_is_in_a_kept_file():
     kept = b"".join(file.read_bytes() for file in KEPT.glob("*/*.xf"))
     tags = {tag.decode() for tag in re.findall(rb'"is": "([^"]+)"', kept)}
     assert tags == {*KINDS, *BUILT_IN, "blend", "fit", "layout", "calibration"}  # version 1's
+
+
+@pytest.mark.parametrize("field", ["shape", "step_weights", "usual_loadings", "factor_trends"])
+def test_a_calibration_whose_parts_disagree_is_refused(field):
+    fitted = xf.load(KEPT / "2/distribution.xf")._fitted
+    cut = replace(fitted.forecaster, **{field: getattr(fitted.forecaster, field)[1:]})
+    with pytest.raises(ValueError, match="does not agree"):
+        check_model(replace(fitted, forecaster=cut))
 
 
 def test_every_option_survives(path):
