@@ -34,6 +34,7 @@ from xforecast.forecasters.protocol import Forecaster
 from xforecast.labels.clocks import Clock
 from xforecast.learners.engine import Engine
 from xforecast.learners.presets import PRESETS
+from xforecast.storage.consistency import check_model
 from xforecast.storage.manifest import BUILT_IN, VERSION
 from xforecast.storage.schema import KINDS, PARTS, tag_of
 
@@ -116,6 +117,14 @@ def test_every_tag_is_in_a_kept_file():
     assert tags == {*KINDS, *BUILT_IN, "blend", "fit", "layout", "calibration"}  # version 1's
 
 
+@pytest.mark.parametrize("field", ["shape", "step_weights", "usual_loadings", "factor_trends"])
+def test_a_calibration_whose_parts_disagree_is_refused(field):
+    fitted = xf.load(KEPT / "2/distribution.xf")._fitted
+    cut = replace(fitted.forecaster, **{field: getattr(fitted.forecaster, field)[1:]})
+    with pytest.raises(ValueError, match="does not agree"):
+        check_model(replace(fitted, forecaster=cut))
+
+
 def test_every_option_survives(path):
     (model := shop_model()).save(path)
     assert_identical(shop_forecast(xf.load(path)), shop_forecast(model))
@@ -128,7 +137,7 @@ def test_every_feature_transform_clock_engine_and_forecaster_has_a_tag():
         pending += (cls := pending.pop()).__subclasses__()
         if cls.__module__.startswith("xforecast") and not tag_of(cls):
             untagged.add(cls.__name__)
-    assert untagged == {"ValueTransform", "Clock", "Engine", "Forecaster"}
+    assert untagged == {"ValueTransform", "Clock", "Engine", "Forecaster", "Calibration"}
 
 
 @pytest.mark.parametrize("preset", PRESETS)
