@@ -1,5 +1,7 @@
 """One small model of each sort that users save, and the results that its file must keep giving."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -8,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import xforecast as xf
+from xforecast.forecasters.calibrated import point_forecaster
+from xforecast.forecasters.thinned import Thinned
 
 N_TRAINED = 60
 PRESETS = ("linear", "ranked_lasso", "tree", "bag", "boost", "gam", "gp", "kernel", "svm", "mlp")
@@ -44,6 +48,20 @@ def _auto(train):
     return train.direct.auto("y", horizon=2, leading=["price"], progress=False)
 
 
+def _auto_of_own(train):
+    own = [{"learner": Ridge(), "pool": ...}, {"learner": "seasonal_naive"}]
+    return train.direct.auto("y", horizon=2, candidates=own, progress=False)
+
+
+def _auto_of_many_steps(train):
+    """An ensemble whose one member has learners for only some of the steps."""
+    model = train.direct.auto("y", horizon=3, candidates=[{"response_lags": 3}], progress=False)
+    few = train.direct.fit("y", horizon=[1, 3], response_lags=3)._fitted.forecaster
+    ensemble = point_forecaster(model._fitted.forecaster)
+    ensemble = replace(ensemble, parts=(Thinned((1, 2, 3), parts=(few,)),))
+    return xf.CompactDirectForecaster(replace(model._fitted, forecaster=ensemble))
+
+
 MAKERS = {
     **{name: _fit(learner=name, pool=..., horizon=1) for name in PRESETS},
     "rnn": _fit(learner=xf.RNN(hidden_size=4, max_epochs=2), pool=...),
@@ -57,6 +75,8 @@ MAKERS = {
     "half months": _fit(),
     "baseline": _fit(learner="climatology", response_lags="auto", leading=None),
     "auto": _auto,
+    "auto of own": _auto_of_own,
+    "auto of many steps": _auto_of_many_steps,
     "calibrated": lambda train: _fit()(train).calibrate(),
     "calibrated log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
     "calibrated auto": lambda train: _auto(train).calibrate(xf.Holdout(0.3)),

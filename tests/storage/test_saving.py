@@ -277,7 +277,16 @@ def test_the_format_page_lists_every_tag_with_its_fields():
 
 
 def test_no_field_of_a_part_is_left_out_of_the_format():
-    unsaved = {"steps", "sample_share", "validation_start", "parts", "state", "training"}
+    unsaved = {
+        "steps",
+        "sample_share",
+        "validation_start",
+        "parts",
+        "state",
+        "training",
+        "recent",
+        "thinning",
+    }
     for tag, kind in PARTS.items():
         if is_dataclass(kind.cls) and tag_of(kind.cls) == tag:
             assert {field.name for field in fields(kind.cls)} - set(kind.names) <= unsaved, tag

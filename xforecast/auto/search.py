@@ -13,6 +13,7 @@ from xforecast.auto.entries import Entry, entry_for
 from xforecast.auto.sampling import sample_series
 from xforecast.auto.survey import Survey
 from xforecast.auto.trial import Trial
+from xforecast.evaluation.calibration import calibrated_on
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.features.panel import counted
@@ -47,7 +48,7 @@ class Search:
         return asked.union(*(entry.recipe.variables for entry in self.entries))
 
     def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Forecaster, Training]:
-        """Score, share out and fit."""
+        """Score, share out, fit and calibrate."""
         horizon, longest = self.design.horizon, self._longest(inputs)
         sample = sample_series(most_recent(inputs, longest), self.variables)
         values = _on_clock(sample, self.design.weights)
@@ -80,6 +81,7 @@ class Search:
                 parts=tuple(members),
             )
             fitted = Fitted(ensemble, ensemble.measured(inputs), self.bounds).computed()
+            fitted = calibrated_on(fitted, inputs, sample, trial.honest_forecasts(horizon))
             advance()
         return fitted.forecaster, fitted.training
 

@@ -10,6 +10,7 @@ import pandas as pd
 from xforecast.auto.entries import Entry
 from xforecast.auto.survey import Survey
 from xforecast.auto.voting import expected_errors, vote, with_stand_ins
+from xforecast.evaluation.past_errors import Stretch
 from xforecast.features.design import Lags
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.ensemble import most_recent
@@ -81,8 +82,10 @@ class Trial:
         order = np.lexsort((as_scored, board["mase"]))
         return pd.DataFrame(board, pd.Index(self.forecasts, name="candidate")).iloc[order]
 
-    def honest_forecasts(self) -> np.ndarray:
+    def honest_forecasts(self, horizon: Lags) -> list[Stretch]:
         """Combine each half of the origins with the shares that the other half would choose."""
+        if not self.forecasts or self.steps[0] not in horizon:
+            return []
         made, middle = list(self.forecasts.values()), len(self.origins) // 2
         halves, combined = (slice(middle), slice(middle, None)), np.empty(self.observed.shape)
         for judged, other in halves, halves[::-1]:
@@ -93,7 +96,7 @@ class Trial:
             combined[..., judged] = blended(
                 [part[..., judged] for part in made], list(shares), self.survey.central
             )
-        return combined
+        return [Stretch(self.origins, self.steps, combined)]
 
     def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return (candidate, value) scaled errors, with each value's series and its stretch.

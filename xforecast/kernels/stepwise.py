@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from xforecast.features.columns import FILLED, TARGET, shifted
+from xforecast.features.columns import FILLED, TARGET, as_slice, shifted
 from xforecast.features.gaps import estimate_gaps, longest_gap, past_read
 from xforecast.features.panel import Carried, Panel, apply_transforms, derive, undo_transforms
 from xforecast.features.windows import Rolling
@@ -49,7 +49,10 @@ class Stepwise:
             forecast(parameters, owner, panel, origins[first : first + run])
             for first in range(0, len(origins), run)
         ]
-        values = (parts[0] if len(parts) == 1 else np.concatenate(parts, -1))[:, : len(call.steps)]
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts, -1)
+        values = values[
+            :, as_slice(np.searchsorted(design.steps_up_to(call.steps[-1]), call.steps))
+        ]
         for number, step in enumerate(call.steps if design.transforms else ()):
             timeline = call.timeline_at(step)
             values[:, number] = undo_transforms(design, values[:, number], learnt, timeline)

@@ -13,6 +13,7 @@ from xforecast.forecasters.calibrated import OWN_EFFECT, Calibrated, FixedWidths
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
+from xforecast.forecasters.thinned import Thinned
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import LEARNT
 from xforecast.kernels.draws import N_PATTERNS
@@ -37,13 +38,17 @@ def check_model(model: Fitted) -> None:
     for part in model.forecaster.walk():
         if isinstance(part, Regression | Baseline):
             _check_design(part, last - first + 1)
-            _require(part.design.horizon == model.needs.horizon, "members")
             if n_learnt := part.design.n_learnt:
                 _check_array(part.state[LEARNT], (*series, n_learnt), float, LEARNT)
         if isinstance(part, Regression):
             _check_parameters(part, training)
         elif isinstance(part, Ensemble):
             _require(len(part.parts) == len(part.shares) > 0 and min(part.shares) >= 0, "shares")
+            _require(all(p.needs.horizon == part.needs.horizon for p in part.parts), "members")
+            _require(len(part.recent) in (0, len(part.parts)) and 0 < part.central <= 1, "shares")
+        elif isinstance(part, Thinned):
+            (inner,) = part.parts
+            _require(inner.needs.horizon[-1] == part.horizon[-1] == max(part.horizon), "steps")
         elif isinstance(part, Calibrated):
             _check_calibration(part, series)
         elif isinstance(part, FixedWidths):

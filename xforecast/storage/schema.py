@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LinearRegression, Ridge
 
+from xforecast.auto.entries import Entry
 from xforecast.auto.search import Search
 from xforecast.features import differences, powers, seasons, transforms, trends, windows
 from xforecast.features.design import Design
@@ -24,7 +25,8 @@ from xforecast.forecasters.calibrated import Calibrated, FixedWidths
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.protocol import Forecaster
-from xforecast.forecasters.regression import Regression
+from xforecast.forecasters.regression import Regression, RegressionRecipe
+from xforecast.forecasters.thinned import Thinned
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.conditions import Conditions
 from xforecast.kernels.scales import Widths
@@ -80,8 +82,13 @@ PARTS: dict[str, Kind] = {
     # Forecasters
     "regression": record(Regression, "engine shared groups validation sample state"),
     "baseline": record(Baseline, "name design state"),
-    "ensemble": record(Ensemble, "members=parts shares leaderboard search partial"),
-    "search": record(Search, "design season_given bounds"),
+    "ensemble": record(Ensemble, "members=parts shares leaderboard search partial recent central"),
+    "search": record(Search, "design season_given bounds groupby entries built_in"),
+    "entry": record(Entry, "name recipe"),
+    "regression recipe": record(
+        RegressionRecipe, "design estimator pool groupby validation sample"
+    ),
+    "thinned": record(Thinned, "wraps=parts horizon"),
     "distribution": record(
         Calibrated,
         "wraps=parts steps conditions widths shape step_weights usual_loadings factor_trends "
