@@ -45,10 +45,12 @@ def test_exact_patterns_are_continued(data, expected):
     np.testing.assert_allclose(data.direct.auto(horizon=2).forecast(data), expected, atol=1e-4)
 
 
-def test_a_random_walk_is_forecast_about_as_well_as_naive():
-    walk = series(np.random.default_rng(1).normal(size=500).cumsum())
-    scores = walk[:400].direct.auto(horizon=3).backtest(walk)
-    assert scores.skill("naive", "mae").min() > -0.06
+def test_random_walks_are_forecast_about_as_well_as_naive():
+    skills = []
+    for seed in range(12):
+        walk = series(np.random.default_rng(seed).normal(size=500).cumsum())
+        skills.append(walk[:400].direct.auto(horizon=3).backtest(walk).skill("naive", "mae").min())
+    assert np.mean(skills) > -0.02
 
 
 def test_the_forecast_combines_the_members_by_their_shares(shop):

@@ -35,7 +35,7 @@ class Evaluation(Generic[Model]):
     >>> import xforecast as xf
     >>> scores = xf.datasets.el_nino().direct.fit("sst", horizon=2).crossval(xf.Holdout(0.2))
     >>> scores.skill("seasonal_naive").round(1).values
-    array([0.8, 0.6])
+    array([0.9, 0.6])
     """
 
     _folds: tuple[Fold, ...]

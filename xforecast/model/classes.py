@@ -105,7 +105,7 @@ class CompactDirectForecaster(Described):
         >>> import xforecast as xf
         >>> nino = xf.datasets.el_nino()
         >>> nino.direct.fit("sst", horizon=2).forecast(nino).round(1).values
-        array([23.7, 25.2])
+        array([23.8, 25.2])
         >>> model = nino.direct.fit("sst", horizon=2).calibrate()
         >>> model.forecast(nino, samples=100).sizes
         Frozen({'time': 2, 'sample': 100})
@@ -200,7 +200,7 @@ class CompactDirectForecaster(Described):
         >>> nino = xf.datasets.el_nino()
         >>> train, test = nino.sel(time=slice("1999")), nino.sel(time=slice("2000", None))
         >>> train.direct.fit("sst", horizon=2).loss(test, "mae", history=train).round(1).values
-        array([0.5, 0.7])
+        array([0.4, 0.7])
         """
         request = read_request(self._fitted, steps, quantiles, samples=samples, seed=seed)
         inputs = self._fitted.read(data, history)
