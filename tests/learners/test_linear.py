@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.signal import lfilter
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -123,3 +124,15 @@ def test_the_estimator_alone_agrees_with_the_batch():
     model = data.direct.fit("y", response_lags=6, learner=xf.StandardizedRidge())
     alone = xf.StandardizedRidge().fit(*rows(data, model, 1))
     np.testing.assert_allclose(alone.coef_, model.learner(1).coef_, atol=1e-12)
+
+
+def test_a_pool_of_anomalies_with_one_quiet_series_keeps_its_persistence():
+    noise = np.random.default_rng(0).normal(size=(80, 200))
+    values = (
+        lfilter([1], [1, -0.8], noise, axis=0) * np.append(np.ones(199), 1e-4) + 0.05 * noise[0]
+    )
+    data = xr.DataArray(
+        values - values.mean(axis=0) + 0.01 * (np.arange(200) < 199), dims=("time", "cell")
+    )
+    model = data.direct.fit(response_lags=3, pool=...)
+    assert model.coefficients.sum().item() == pytest.approx(0.78, abs=0.05)

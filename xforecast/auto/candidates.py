@@ -17,7 +17,7 @@ from xforecast.features.windows import Rolling
 from xforecast.labels.layout import Pool
 
 MOST_DENSE_LAGS = 400  # a longer span is read only around the turns of its cycle
-BOOSTED_VALUES = (2_000, 5_000_000)  # fewer teach trees little, and more do not fit in memory
+BOOSTED_VALUES = (8_000, 5_000_000)  # fewer teach trees little, and more do not fit in memory
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -78,8 +77,10 @@ class AnchoredEngine(LinearEngine):
         lags, n_changes = self._lags, extent.n_changes[places]
         solution = solve_anchored(moments, lags, n_changes, recent if self._reads_levels else None)
         if self._reads_levels:
-            size, jump = extent.smallest[places].T
-            solution = in_proportion(solution, moments, lags, size, jump / mean_jump)
+            size, jump, *signed = extent.smallest[places].T
+            # Series on both sides of zero, such as anomalies, have a mean that is no scale.
+            jump_share = np.where(np.max(signed, axis=0) < 0, 1, jump / mean_jump)
+            solution = in_proportion(solution, moments, lags, size, jump_share)
         solved = {"n_rows": moments.n_rows, **solution._asdict()}
         solved["spike_limit"] = extent.spike_limit[places, None]
         solved["level"] = level[:, None]
@@ -139,15 +140,7 @@ class AnchoredEngine(LinearEngine):
                 np.broadcast_to(values[:, :1], block.shape[1:])
                 for values in (self._row_limit(parameters), parameters["level"])
             )
-            lags = block[is_lag]
-            # Most rows need nothing, which is cheaper to find out than to act on.
-            jumps = np.zeros(limit.shape)
-            for newer, older in pairwise(lags):
-                np.maximum(jumps, np.abs(newer - older), out=jumps)
-            if (needy := ~(jumps <= limit) & ~np.isnan(lags[0])).any():
-                lags[:, needy] = guard_lags(
-                    lags[:, needy], numbers[is_lag], limit[needy], level[needy]
-                )
+            guard_lags(block[is_lag], numbers[is_lag], limit, level)
         elif len(self._ranged):
             _, rows, columns = np.intersect1d(places, self._ranged, return_indices=True)
             low, high = (parameters[k][:, table, columns].T[..., None] for k in ("low", "high"))

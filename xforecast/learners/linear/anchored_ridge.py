@@ -162,10 +162,9 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             return table
         numbers = np.asarray(self.lags)
         places = np.argsort(numbers)[np.count_nonzero(numbers == 0) :]
-        guarded = table.copy(order="F")
-        guarded.T[places] = guard_lags(
-            table.T[places], numbers[places], self.spike_limit_, self.level_
-        )
+        guarded, lags = table.copy(order="F"), table.T[places]
+        guard_lags(lags, numbers[places], self.spike_limit_, self.level_)
+        guarded.T[places] = lags
         return guarded
 
     def _checked_lags(self, n_targets: int) -> Lags:

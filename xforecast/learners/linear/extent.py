@@ -20,7 +20,8 @@ class Extent(NamedTuple):
     n_changes: np.ndarray
     sums: np.ndarray  # (owner, 3): the weighted sums behind `means`
     weights: np.ndarray
-    smallest: np.ndarray  # (owner, 2): the least size and least largest jump of a series that moves
+    # (owner, 4): among series that move, the least size, largest jump, mean and negated mean
+    smallest: np.ndarray
     low: np.ndarray  # (owner, channel)
     high: np.ndarray
 
@@ -37,7 +38,9 @@ class Extent(NamedTuple):
         moves = jumps.largest > 0
         weights = np.column_stack([~np.isnan(level), recent[1], moves])
         sums = weights * np.column_stack([np.nan_to_num(level), recent[0], jumps.mean])
-        sizes = np.column_stack([np.abs(recent[0]) + jumps.largest, jumps.largest])
+        sizes = np.column_stack(
+            [np.abs(recent[0]) + jumps.largest, jumps.largest, recent[0], -recent[0]]
+        )
         smallest = np.where(moves[:, None], sizes, np.nan)
         each = cls(owners, jumps.spike_limit, jumps.n_changes, sums, weights, smallest, *ranges)
         return each.by_owner()

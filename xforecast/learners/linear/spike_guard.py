@@ -88,7 +88,8 @@ class SpikeGuard:
         places = series[:, None], times.clip(0, panel.channels[TARGET].shape[-1] - 1)
         seen = {channel: values[places] for channel, values in panel.channels.items()}
         past = np.where(times < 0, np.nan, seen[self._source])[:, :span]
-        guarded = guard_lags(past.T[::-1], np.arange(span), limit, level)[::-1].T
+        guarded = past.copy()
+        guard_lags(guarded.T[::-1], np.arange(span), limit, level)
         source = np.full(times.shape, np.nan)
         source[:, :span] = np.where(np.isnan(past), np.nan, guarded)
         cleaned = seen | derive(self._bounded, self.design.response, source)

@@ -103,12 +103,24 @@ def without_spikes(values: np.ndarray, limit: np.ndarray | float) -> np.ndarray:
 
 def guard_lags(
     values: np.ndarray, numbers: np.ndarray, limit: np.ndarray | float, level: np.ndarray | float
-) -> np.ndarray:
-    """Take spikes out of (lag, ...) values, and give a missing lag the next newer one's value.
+) -> None:
+    """In (lag, ...) values, take out spikes and give a missing lag the next newer one's value.
 
     The lags' ``numbers`` must rise. A lag that is further from the others may differ by more.
     Where there are too few to outvote a spike, the `latest_level` in training is the oldest.
     """
+    # Most rows need nothing, which is cheaper to find out than to act on.
+    jumps = np.zeros(values.shape[1:])
+    for newer, older in pairwise(values):
+        np.maximum(jumps, np.abs(newer - older), out=jumps)
+    if (needy := ~(jumps <= limit) & ~np.isnan(values[0])).any():
+        limit, level = (np.broadcast_to(each, needy.shape)[needy] for each in (limit, level))
+        values[:, needy] = _guarded(values[:, needy], numbers, limit, level)
+
+
+def _guarded(
+    values: np.ndarray, numbers: np.ndarray, limit: np.ndarray | float, level: np.ndarray | float
+) -> np.ndarray:
     size = len(numbers)
     if 1 < size < VOTERS:
         values = np.concatenate([values, np.broadcast_to(level, values[:1].shape)])
