@@ -1,4 +1,4 @@
-"""The accuracy of ``ds.direct.auto`` on public data, with its run times."""
+"""Accuracy on public grids, panels and long horizons, with run times."""
 
 import time
 
@@ -8,23 +8,6 @@ import xarray as xr
 from sklearn.linear_model import Ridge
 
 import xforecast as xf
-
-
-def competitions(folder):
-    jobs = {
-        "M4 hourly": (lambda: public_data.m4_hourly(folder), 24),
-        "M3 monthly": (lambda: public_data.monthly("M3"), 12),
-        "Tourism monthly": (lambda: public_data.monthly("Tourism"), 12),
-    }
-    for name, (load, season) in jobs.items():
-        train, test = load()
-        began = time.perf_counter()
-        model = train.direct.auto(horizon=test.sizes["time"], season=season, progress=False)
-        forecast = model.forecast(train)
-        seconds = time.perf_counter() - began
-        scale = abs(train - train.shift(time=season)).mean("time")
-        mase = (abs(forecast - test).mean("time", skipna=False) / scale).mean(skipna=False)
-        yield {"data": name, "MASE": float(mase), "seconds": seconds}
 
 
 def ett(folder):
@@ -58,7 +41,7 @@ def grids(folder):
         began = time.perf_counter()
         model = train.direct.auto(response, horizon=horizon, progress=False, **arguments)
         seconds = time.perf_counter() - began
-        backtest = model.calibrate(progress=False).backtest(data, quantiles=[0.05, 0.95])
+        backtest = model.backtest(data, quantiles=[0.05, 0.95])
         errors = _errors(data[response], train.sizes["time"], model.backtest(data).forecasts)
         best = min(("naive", "seasonal naive", "climatology"), key=errors.get)
         yield {

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import accuracy
 import scale
+import scoreboard
 import speed
 import sweep
+import uncertainty
 
 import learners
 
@@ -20,7 +22,11 @@ TABLES = {
         learners.boost,
         learners.ranked_lasso,
         learners.rnn,
-        accuracy.competitions,
+        scoreboard.auto_on_scoreboard,
+        scoreboard.fit_on_scoreboard,
+        scoreboard.pretrained_on_scoreboard,
+        uncertainty.intervals,
+        uncertainty.calibration_memory,
         accuracy.ett,
         accuracy.grids,
         scale.out_of_core,

@@ -1,19 +1,12 @@
-"""Whether intervals hold where it is hard, on held-out periods of public data.
+"""Whether intervals hold where it is hard, on held-out periods of public data."""
 
-Run it as ``python tests/benchmarks/uncertainty.py FOLDER [--auto] [--only CASE ...]``.
-"""
-
-import argparse
 import warnings
-from pathlib import Path
 
 import dask.array
 import measuring
 import numpy as np
 import pandas as pd
 import xarray as xr
-
-import xforecast as xf
 
 NINETY = [0.05, 0.95]
 
@@ -23,7 +16,7 @@ def fit(train, *response, **arguments):
 
 
 def auto(train, *response, **arguments):
-    return train.direct.auto(*response, progress=False, **arguments).calibrate(progress=False)
+    return train.direct.auto(*response, progress=False, **arguments)
 
 
 def covered(made, observed):
@@ -96,12 +89,6 @@ def nino(folder, calibrated):
         yield f"Nino3.4's 90% range covers at {step} months", inside.sel(horizon=step).mean()
 
 
-def memory(folder, calibrated):
-    """The peak memory that calibrating adds to fitting, on lazy noise of 700 times."""
-    for n_series in 10_000, 40_000:
-        yield f"MB added for {n_series * 700 * 8 // 10**6} MB", measuring.alone(_added, n_series)
-
-
 def _added(n_series):
     values = dask.array.random.default_rng(0).normal(size=(700, n_series), chunks=(-1, 1000))
     data = xr.DataArray(values, {"time": np.arange(700), "s": np.arange(n_series)})
@@ -111,16 +98,22 @@ def _added(n_series):
     return measuring.peak_megabytes() - before
 
 
-CASES = {case.__name__: case for case in (electricity, orange_juice, snow, stock, nino, memory)}
+CASES = {case.__name__: case for case in (electricity, orange_juice, snow, stock, nino)}
 
-if __name__ == "__main__":
+
+def intervals(folder):
     warnings.simplefilter("ignore", UserWarning)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--auto", action="store_true", help="use auto in place of fit")
-    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
-    asked = parser.parse_args()
-    print(f"xforecast {xf.__version__}")
-    for name in asked.only:
-        for measure, value in CASES[name](asked.folder, auto if asked.auto else fit):
-            print(f"{name:13} {measure:55} {float(value):.3f}", flush=True)
+    for name, case in CASES.items():
+        for (measure, by_fit), (_, by_auto) in zip(
+            case(folder, fit), case(folder, auto), strict=True
+        ):
+            yield {"data": name, "measure": measure, "fit": float(by_fit), "auto": float(by_auto)}
+
+
+def calibration_memory(folder):
+    """The peak memory that calibrating adds to fitting, on lazy noise of 700 times."""
+    for n_series in 10_000, 40_000:
+        yield {
+            "data MB": n_series * 700 * 8 // 10**6,
+            "MB added": measuring.alone(_added, n_series),
+        }
