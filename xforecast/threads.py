@@ -82,7 +82,7 @@ def showing_progress(caption: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[], Any]]:
+def progress_bar(total: int) -> Iterator[Callable[[], object]]:
     """Give a function to call after each piece. The bar appears only if the work is slow."""
     caption = _caption.get()
     if caption is None:

@@ -137,12 +137,12 @@ class Inspector(widgets.VBox):
     # State
 
     @traitlets.validate("horizon")
-    def _valid_horizon(self, proposal: Any) -> int:
+    def _valid_horizon(self, proposal: traitlets.Bunch) -> int:
         self._prepared.columns(0 if proposal.value is None else proposal.value)
         return int(proposal.value)
 
     @traitlets.validate("selection")
-    def _valid_selection(self, proposal: Any) -> dict[Hashable, Any]:
+    def _valid_selection(self, proposal: traitlets.Bunch) -> dict[Hashable, Any]:
         if unknown := [dim for dim in proposal.value if dim not in self._pickers]:
             raise ValueError(
                 f"{unknown[0]!r} is not a series dimension. They are {list(self._pickers)}."
@@ -151,11 +151,11 @@ class Inspector(widgets.VBox):
         return {dim: self._pickers[dim].labels[[at]].tolist()[0] for dim, at in positions}
 
     @traitlets.validate("time")
-    def _valid_time(self, proposal: Any) -> Any:
+    def _valid_time(self, proposal: traitlets.Bunch) -> Any:
         return self._prepared.times[row_at(self._prepared.times, proposal.value)]
 
     @traitlets.validate("tab")
-    def _valid_tab(self, proposal: Any) -> str:
+    def _valid_tab(self, proposal: traitlets.Bunch) -> str:
         if proposal.value not in self._views:
             raise ValueError(f"There is no tab {proposal.value!r}. They are {list(self._views)}.")
         return proposal.value
@@ -164,11 +164,11 @@ class Inspector(widgets.VBox):
         found = {dim: self._pickers[dim].find(label) for dim, label in (labels or {}).items()}
         return {dim: found.get(dim, control.position) for dim, control in self._pickers.items()}
 
-    def _picked(self, dim: Hashable, _: Any) -> None:
+    def _picked(self, dim: Hashable, _: traitlets.Bunch) -> None:
         if not self._follow:
             self.selection = {dim: self._pickers[dim].label}
 
-    def _changed(self, change: Any) -> None:
+    def _changed(self, change: traitlets.Bunch) -> None:
         if change.name == "selection":
             positions = self._positions(change.new)
             self._series = Series(self._prepared, positions)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from xforecast_widgets.series import Series
 
@@ -57,7 +57,7 @@ def reliance(series: Series, step: int) -> tuple[xr.DataArray | None, str]:
     )
 
 
-def _shuffling_effects(learner: Any, table: pd.DataFrame, output: int) -> np.ndarray:
+def _shuffling_effects(learner: BaseEstimator, table: pd.DataFrame, output: int) -> np.ndarray:
     """Predict the table and a copy for each shuffled column, all in one call."""
     n_rows, n_columns = table.shape
     order, columns = np.random.default_rng(0).permutation(n_rows), {}
@@ -73,5 +73,5 @@ def _shuffling_effects(learner: Any, table: pd.DataFrame, output: int) -> np.nda
     return np.sqrt(np.mean((made[1:] - made[0]) ** 2, axis=1))
 
 
-def _named(values: Any, names: list[str], name: str) -> xr.DataArray:
+def _named(values: ArrayLike, names: list[str], name: str) -> xr.DataArray:
     return xr.DataArray(values, {"predictor": names}, name=name)

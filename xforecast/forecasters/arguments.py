@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from inspect import signature
+from types import UnionType
 from typing import Any, get_args
 
 import numpy as np
@@ -45,11 +46,11 @@ def read_design(
     leading: Variables = None,
     categorical: str | Iterable[str] | None = None,
     weights: str | None = None,
-    features: Any = None,
-    transform: Any = None,
+    features: Feature | Iterable[Feature] | None = None,
+    transform: Transform | Iterable[Transform] | None = None,
     season: int | None = None,
     strategy: str | None = None,
-    **others: Any,
+    **others: object,
 ) -> Design:
     """Normalise the arguments against the data. Nothing is computed."""
     for name in others:
@@ -190,7 +191,7 @@ def _variables(
     return lags
 
 
-def _items(value: Any, role: str, kinds: Any) -> tuple[Any, ...]:
+def _items(value: object, role: str, kinds: UnionType) -> tuple[Any, ...]:
     for item in (items := as_tuple(value)):
         if not isinstance(item, kinds):
             families = [k.__subclasses__() if k is ValueTransform else [k] for k in get_args(kinds)]
@@ -209,7 +210,7 @@ def _feature(feature: Feature, source: Source, pace: Pace, categorical: list[str
     return replace(feature, variable=name)
 
 
-def _transforms(value: Any, pace: Pace) -> list[Transform]:
+def _transforms(value: object, pace: Pace) -> list[Transform]:
     transforms = _items(value, "transform", Transform)
     if sum(isinstance(transform, Difference) for transform in transforms) > MOST_DIFFERENCES:
         raise ValueError(f"transform takes at most {MOST_DIFFERENCES} differences. Drop some.")

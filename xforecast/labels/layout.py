@@ -154,7 +154,7 @@ class Layout:
         )
         return self._line_up(array, source, (), problem, absent)
 
-    def owner_of(self, labels: Mapping[Any, Any]) -> tuple[int, ...]:
+    def owner_of(self, labels: Mapping[str, object]) -> tuple[int, ...]:
         """Index a parameter's leading axes by label. Labels on pooled dimensions are ignored."""
         known = [axis.name for axis in (*self.axes, *self.groups)]
         for name in labels:
@@ -164,13 +164,13 @@ class Layout:
                 )
         if absent := [a.name for a in self.owners if a.name not in labels and a.size > 1]:
             raise ValueError(f"Learners differ along {listing(absent)}. Give a label for each.")
-        at = {a.name: a.position(labels[a.name]) for a in self.owners if a.name in labels}
+        at = {a.name: a.position(labels[str(a.name)]) for a in self.owners if a.name in labels}
         group = 0
         for axis in self.groups:
             group = group * axis.size + at.get(axis.name, 0)
         return (*([at.get(axis.name, 0) for axis in self.axes] or [0]), group)
 
-    def label_owners(self, array: Array, own: Mapping[str, Sequence[Any]]) -> xr.DataArray:
+    def label_owners(self, array: Array, own: Mapping[str, Sequence[object]]) -> xr.DataArray:
         """Label a (*series, group, *own) parameter as (*own, *unpooled dims)."""
         if taken := [axis.name for axis in self.owners if axis.name in own]:
             raise ValueError(
@@ -178,7 +178,7 @@ class Layout:
                 "yours and fit again."
             )
         sizes = [axis.size for axis in self.owners]
-        coords: dict[Any, Any] = {name: list(labels) for name, labels in own.items()}
+        coords: dict[Hashable, object] = {name: list(labels) for name, labels in own.items()}
         coords |= {a.name: (a.name, a.labels, a.attrs) for a in self.owners if a.labels is not None}
         shaped = array.reshape(*sizes, *map(len, own.values()))
         dims = [*(axis.name for axis in self.owners), *own]

@@ -31,7 +31,7 @@ from xforecast.labels.source import Data, as_dataset
 from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.description import Described, request_facts
 from xforecast.model.fit import read_inputs
-from xforecast.model.subsets import select_inputs, select_model
+from xforecast.model.subsets import Indexer, select_inputs, select_model
 
 
 def prepare(
@@ -132,7 +132,7 @@ class Prepared(Described):
         """The target times of every table's rows, in order."""
         return self._inputs.source.index[np.argsort(self._inputs.ticks)]
 
-    def isel(self, indexers: dict[Any, Any] | None = None, **more: Any) -> Prepared:
+    def isel(self, indexers: Mapping[Any, Indexer] | None = None, **more: Indexer) -> Prepared:
         """Select series by position, so that only those are ever computed.
 
         The history is cut to the same series, and `model` becomes a compact model that holds only

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,10 @@ from xforecast.labels.layout import Axis
 from xforecast.labels.source import Source, as_dataset, find_labels, labels_of, require_labels
 from xforecast.model.classes import CompactDirectForecaster
 
+Indexer = int | slice | Sequence[int] | np.ndarray
 
-def select_inputs(inputs: Inputs, dim: Hashable, indexer: Any) -> Inputs:
+
+def select_inputs(inputs: Inputs, dim: Hashable, indexer: Indexer) -> Inputs:
     """Select along one dimension. Series that have no labels take their positions as labels."""
     source, history = inputs.source, inputs.history
     data = source.data.isel({dim: indexer})
@@ -41,7 +42,7 @@ def select_inputs(inputs: Inputs, dim: Hashable, indexer: Any) -> Inputs:
 
 
 def select_model(
-    model: CompactDirectForecaster, source: Source, indexers: Mapping[Hashable, Any]
+    model: CompactDirectForecaster, source: Source, indexers: Mapping[str, Indexer]
 ) -> CompactDirectForecaster:
     """Keep the learners of the series that `select_inputs` keeps.
 
@@ -51,7 +52,7 @@ def select_model(
     fitted = replace(fitted, forecaster=point_forecaster(fitted.forecaster))
     for number, axis in enumerate(fitted.training.axes):
         wanted = axis.name in indexers and axis.name in source.dims
-        if wanted and (places := _places(axis, source, indexers[axis.name])) is not None:
+        if wanted and (places := _places(axis, source, indexers[str(axis.name)])) is not None:
             fitted, found[axis.name] = _cut(fitted, number, places), as_slice(places)
     if not found:
         return model
@@ -72,7 +73,7 @@ def _fits_series_alone(fitted: Fitted) -> bool:
     return not (one.shared or one.groups or one.design.categorical or one.sample)
 
 
-def _places(axis: Axis, source: Source, indexer: Any) -> np.ndarray | None:
+def _places(axis: Axis, source: Source, indexer: Indexer) -> np.ndarray | None:
     """Find the selected series along the model's axis; None unless all are there."""
     labels, size = source.labels(axis.name), source.data.sizes[axis.name]
     positions = np.atleast_1d(np.arange(size)[indexer])

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from xforecast.learners.traits import is_a
 
@@ -31,7 +32,7 @@ _BOOSTER = "BaseHistGradientBoosting"
 _PLAIN = (str, bytes, int, float, np.generic, type(None), type, ModuleType)
 
 
-def check_bounds(estimator: Any) -> None:
+def check_bounds(estimator: BaseEstimator) -> None:
     """Raise unless every tree, support vector and sparse array stays inside its memory."""
     for part, owners in contents(estimator):
         library, name = type(part).__module__.partition(".")[0], type(part).__name__
@@ -54,7 +55,7 @@ def check_bounds(estimator: Any) -> None:
             _check_support_vectors(part)
 
 
-def contents(root: Any) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+def contents(root: BaseEstimator) -> Iterator[tuple[Any, tuple[Any, ...]]]:
     """Yield every object inside an estimator, with the tree models that enclose it."""
     pending: list[tuple[Any, tuple[Any, ...]]] = [(root, ())]
     seen = set()
@@ -81,7 +82,7 @@ def contents(root: Any) -> Iterator[tuple[Any, tuple[Any, ...]]]:
         pending += [(item, owners) for item in inside if not isinstance(item, _PLAIN)][::-1]
 
 
-def _width(owners: tuple[Any, ...]) -> int:
+def _width(owners: tuple[BaseEstimator, ...]) -> int:
     """Return how many columns a tree is sure to be given."""
     _require(owners, "trees")
     return min(owner.n_features_in_ for owner in owners)
@@ -105,7 +106,7 @@ def _check_splits(
     _require(((feature[at] >= 0) & (feature[at] < width)).all(), "tree features")
 
 
-def _check_predictor(predictor: Any, owners: tuple[Any, ...]) -> None:
+def _check_predictor(predictor: Any, owners: tuple[BaseEstimator, ...]) -> None:
     nodes, width = predictor.nodes, _width(owners)
     _require(nodes.ndim == 1 and len(nodes), "tree nodes")
     splits = nodes["is_leaf"] == 0
@@ -118,7 +119,7 @@ def _check_predictor(predictor: Any, owners: tuple[Any, ...]) -> None:
         _require(categorical[on_sets["feature_idx"]].all(), "category bitsets")
 
 
-def _check_booster(booster: Any) -> None:
+def _check_booster(booster: BaseEstimator) -> None:
     if not hasattr(booster, "_predictors"):
         return
     categorical, width = booster._bin_mapper.is_categorical_, booster.n_features_in_
@@ -128,7 +129,7 @@ def _check_booster(booster: Any) -> None:
         _require(np.array_equal(np.sum(masks, axis=0), np.ones(width)), "categories")
 
 
-def _check_support_vectors(machine: Any) -> None:
+def _check_support_vectors(machine: BaseEstimator) -> None:
     n_vectors, width = machine.support_vectors_.shape
     n_classes = len(machine._n_support)
     _require(machine.kernel != "precomputed" and "_impl" not in vars(machine), "kernel settings")
@@ -145,7 +146,7 @@ def _check_support_vectors(machine: Any) -> None:
         _require(n_classes == 2, "support vectors")
 
 
-def _check_sizes(part: Any, name: str) -> None:
+def _check_sizes(part: BaseEstimator, name: str) -> None:
     """Bound the settings from which a preset builds arrays or layers when it predicts."""
     if name == "CubicSplines":
         _require(part.n_knots <= 1000, "knots")
