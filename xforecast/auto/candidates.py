@@ -17,6 +17,7 @@ from xforecast.features.windows import Rolling
 from xforecast.labels.layout import Pool
 
 MOST_DENSE_LAGS = 400  # a longer span is read only around the turns of its cycle
+YEAR_OF_WEEKS = 53 * 7
 BOOSTED_VALUES = (8_000, 5_000_000)  # fewer teach trees little, and more do not fit in memory
 
 
@@ -55,6 +56,7 @@ class Catalogue:
         )
         yield from self._per_series()
         yield from self._for_other_cycles()
+        yield from self._for_holidays()
         yield from self._pooled()
         yield from self._with_matching_lags()
 
@@ -105,6 +107,16 @@ class Catalogue:
         yield Candidate(f"per series: {named}, as lags", whole, [self._centre])
         yield Candidate(f"per series: {named}, as anomalies", own, removed, self._smooth)
         yield Candidate(f"per series: {named}, centred", own[:3], [*removed, self._centre])
+
+    def _for_holidays(self) -> Iterator[Candidate]:
+        """Let daily data learn its special days from earlier years, by weekday or by date."""
+        if self.survey.pace.step_days != 1 or self.longest_lag < YEAR_OF_WEEKS:
+            return
+        power, named = self._power
+        year, own = self._lags(YEAR_OF_WEEKS), self._lags(2 * self._cycle)
+        yield Candidate(f"per series: {named}last year's days", year, [*power, self._centre])
+        dated = [*power, Detrend(), Anomaly(365.25), Anomaly(7)]
+        yield Candidate(f"per series: {named}anomalies by date", own, dated, self._smooth)
 
     def _pooled(self) -> Iterator[Candidate]:
         (power, named), anomalies, smooth = self._power, self._anomalies, self._smooth
