@@ -15,6 +15,7 @@ from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import EWM, Expanding, Rolling
 from xforecast.learners.boost import BoostedRidge
+from xforecast.learners.chronos.pretrained import Pretrained
 from xforecast.learners.estimator_engine import LearnerError
 from xforecast.learners.lasso.ranked_lasso import RankedLasso
 from xforecast.learners.linear.anchored_ridge import AnchoredRidge
@@ -54,6 +55,7 @@ __all__ = [
     "Log",
     "ModelFileError",
     "Prepared",
+    "Pretrained",
     "RankedLasso",
     "RidgeMLP",
     "Rolling",

@@ -1,0 +1,96 @@
+"""Running the makers' pipeline on a batch of series. Only this file imports their package."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from xforecast.learners.chronos.checkpoints import Checkpoint
+
+_loading = threading.Lock()
+
+
+class Context(NamedTuple):
+    """What the network reads for one forecast."""
+
+    response: np.ndarray  # up to the origin
+    # Over the same times, then over the steps if known ahead. Categories have the object dtype.
+    predictors: Mapping[str, np.ndarray]
+
+
+def forecast_quantiles(
+    checkpoint: Checkpoint, device: str | None, contexts: Sequence[Context], n_steps: int
+) -> np.ndarray:
+    """Return (context, step, level) quantiles, in order along the levels.
+
+    No context sees another, so a result does not depend on the rest of the batch.
+    """
+    with _loading:
+        pipeline = _load(checkpoint, device)
+    import torch
+
+    # The network scales its inputs too, but in float32, where a large offset hides the changes.
+    centres, scales = np.array([_centre_and_scale(c.response) for c in contexts]).T
+    targets = [
+        torch.from_numpy(((context.response - centre) / (scale or 1)).astype(np.float32))
+        for context, centre, scale in zip(contexts, centres, scales, strict=True)
+    ]
+    inputs = [
+        {"target": target, **_covariates(context)} if context.predictors else target
+        for target, context in zip(targets, contexts, strict=True)
+    ]
+    made = np.array([part.numpy() for part in pipeline.predict(inputs, n_steps)], float)
+    made = np.sort(made.reshape(len(contexts), -1, n_steps).swapaxes(1, 2))  # they can cross
+    return centres[:, None, None] + scales[:, None, None] * made
+
+
+@lru_cache(maxsize=2)
+def _load(checkpoint: Checkpoint, device: str | None) -> Any:
+    folder = checkpoint.folder()
+    import chronos
+    import torch
+
+    pipeline = getattr(chronos, checkpoint.pipeline).from_pretrained(
+        str(folder),
+        local_files_only=True,
+        use_safetensors=True,
+        trust_remote_code=False,
+        # Left to the configuration, this could name code to download.
+        attn_implementation="sdpa" if checkpoint.reads_predictors else "eager",
+    )
+    if device is None:
+        found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+        device = next((name for name, there in found.items() if there), "cpu")
+    try:
+        pipeline.model.to(device=device, dtype=torch.float32).eval()
+    except (AssertionError, RuntimeError) as error:
+        raise ValueError(
+            f"PyTorch cannot use device {device!r}: {error}. Pass xf.Pretrained(device='cpu')."
+        ) from error
+    return pipeline
+
+
+def _covariates(context: Context) -> dict[str, dict[str, np.ndarray]]:
+    past, future, n_past = {}, {}, len(context.response)
+    for name, values in context.predictors.items():
+        if values.dtype == object:
+            values = pd.factorize(values)[0].astype(str)  # a missing label is one more category
+        else:
+            centre, scale = _centre_and_scale(values[:n_past])
+            values = ((values - centre) / (scale or 1)).astype(np.float32)
+        past[name] = values[:n_past]
+        if len(values) > n_past:
+            future[name] = values[n_past:]
+    return {"past_covariates": past, "future_covariates": future}
+
+
+def _centre_and_scale(values: np.ndarray) -> tuple[float, float]:
+    present = values[~np.isnan(values)]
+    if len(present) and np.ptp(present):
+        return present.mean(), present.std()
+    return (present[0] if len(present) else 0.0), 0.0
