@@ -109,7 +109,12 @@ class Catalogue:
         scaled: list[Transform] = [Standardize(self.survey.season), self._centre]
         own, twice = self._lags(self._cycle), self._lags(2 * self._cycle)
         longest = self._lags(max(3 * self._cycle, self.survey.long_season))
-        yield Candidate("pooled: centred, long", longest, scaled, pool=...)
+        if self.survey.lumpy:
+            # Rare values give no steady scale. Left unscaled, the series share their rise or fall.
+            yield Candidate("pooled: unscaled", own, pool=...)
+            yield Candidate("pooled: unscaled, smoothed", longest, [], smooth, ...)
+        else:
+            yield Candidate("pooled: centred, long", longest, scaled, pool=...)
         centred, kind = [*power, *scaled], f"{named}centred, smoothed"
         yield Candidate(f"pooled: {kind}", twice, centred, smooth, ...)
         if self._recent:
@@ -149,7 +154,7 @@ class Catalogue:
         lags = {-(-asked.horizon[-1] // period) * period for period in periods}
         lags |= {min(lags) + survey.season} if lags else set()
         older = {lag for lag in lags if lag < self.longest_lag}
-        leading = {name: tuple(sorted({*asked.leading_lags[name], *older})) for name in names}
+        leading = {name: (0, *sorted(older)) for name in names if asked.leading_lags[name] == (0,)}
         windows = dict.fromkeys((1, self._centre.window or 1))
         levels = [Rolling(window, "mean", name, 1) for name in names for window in windows]
         turns, centred = self._turns(survey.long_season), [*power, self._centre]

@@ -13,9 +13,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from xforecast.checks import whole_number
 from xforecast.learners.linear.anchors import Lags
-from xforecast.learners.linear.guards import Jumps, clip_spikes, guard_lags, trusted_range
+from xforecast.learners.linear.extent import recent_mean
 from xforecast.learners.linear.moments import Moments
+from xforecast.learners.linear.ranges import trusted_range
 from xforecast.learners.linear.shrinkage import solve_anchored
+from xforecast.learners.linear.spikes import (
+    Jumps,
+    guard_lags,
+    latest_level,
+    rare_events,
+    without_spikes,
+)
 from xforecast.learners.sample import Sample, row_parts
 
 
@@ -26,17 +34,20 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     and their versions with drift, each weighted by how well it did in training. A ridge
     regression then corrects the blend. Its penalty grows with the noise and with a lag's age,
     so an exact pattern is continued exactly and a short or noisy series stays near the blend.
+    With lags alone, a forecast that falls back to a mean uses that of the last quarter of the rows.
 
     Three guards act on a row before the coefficients do, and the model is linear between them:
 
-    - With three or more lags, one that lies far beyond both of its neighbours is clipped. Far
-      is twice the largest jump that recurred in training.
+    - A lag, or two in a row, far beyond the lags around is pulled back to them. Far is twice the
+      largest jump that recurred in training. If the latest two agree, they are a new level.
     - Any other predictor is clipped to its training range, plus a margin that grows without
       limit as the fit becomes exact.
     - A missing lag takes the value of the next newer one.
 
-    Spikes are clipped in training too. In the response they stay if there are other predictors,
-    which may explain them. ``fit`` on a Dataset sets every parameter itself.
+    Spikes are taken out in training too. One stays in the response if another predictor did
+    something rare at the time. ``fit`` on a Dataset sets every parameter itself. Differences,
+    centring and rolling features hide a spike from a row, so with those the model takes it out
+    of the series first, and ``spike_limit_`` is infinite.
 
     Parameters
     ----------
@@ -56,7 +67,9 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     coef_, intercept_ : ndarray
         In the raw units of the table. They apply to a row after the guards.
     spike_limit_ : float
-        How far a lag may lie beyond both of its neighbours.
+        How far a lag may lie beyond its neighbours.
+    level_ : float
+        Where the response ended in training. It helps two to four lags to tell which is a spike.
     low_, high_ : ndarray
         The range that each column is clipped to. A lag's is infinite.
 
@@ -78,6 +91,7 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     coef_: np.ndarray
     intercept_: np.ndarray
     spike_limit_: float
+    level_: float
     low_: np.ndarray
     high_: np.ndarray
 
@@ -104,11 +118,14 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         targets = rows.y.reshape(len(rows.y), -1)
         lags = self._checked_lags(targets.shape[1])
         others = np.flatnonzero(lags.numbers == 0)
-        jumps = Jumps.of(targets[None, :, 0], lags.numbers.max())
+        jumps = Jumps.of(targets[None, :, 0], lags.numbers.max(), lags.season)
         guarded = lags.numbers.any() and not self.differenced
         self.spike_limit_ = float(jumps.spike_limit[0]) if guarded else np.inf
-        if not len(others):
-            targets = clip_spikes(targets, self.spike_limit_)
+        self.level_ = float(latest_level(targets.T[:1])[0])
+        if jumps.largest[0] > self.spike_limit_:
+            read = np.vstack([encode(rows.X[part])[:, others] for part in row_parts(len(targets))])
+            explained = rare_events(read.T).T.any(axis=1, keepdims=True)
+            targets = np.where(explained, targets, without_spikes(targets, self.spike_limit_))
 
         weights = np.ones(len(targets)) if rows.weights is None else rows.weights
         measured, extremes = [], []
@@ -118,7 +135,8 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
             measured.append(Moments.of_rows(whole[None, None], weights[None, None, part]))
             measured = [reduce(Moments.join, measured)]
             extremes += [table.min(axis=0)[others], table.max(axis=0)[others]]
-        solution = solve_anchored(measured[0], lags, jumps.n_changes)
+        recent, _ = recent_mean(targets.T[:1], weights[None])
+        solution = solve_anchored(measured[0], lags, jumps.n_changes, recent if guarded else None)
         seen = np.min(extremes, axis=0), np.max(extremes, axis=0)
         low, high = trusted_range(measured[0], others, *seen, solution.unexplained)
         chosen = (0, 0, 0) if rows.y.ndim == 1 else (0, 0)
@@ -145,7 +163,9 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
         numbers = np.asarray(self.lags)
         places = np.argsort(numbers)[np.count_nonzero(numbers == 0) :]
         guarded = table.copy(order="F")
-        guarded.T[places] = guard_lags(table.T[places], numbers[places], self.spike_limit_)
+        guarded.T[places] = guard_lags(
+            table.T[places], numbers[places], self.spike_limit_, self.level_
+        )
         return guarded
 
     def _checked_lags(self, n_targets: int) -> Lags:

@@ -24,6 +24,8 @@ from xforecast.learners.linear.solve import least_squares, residual_squares, var
 LAG_DEVIATION = 0.15
 #: With this many independent noisy rows, a correction to the sum of the lags' weights is halved.
 LEVEL_ROWS = 30
+#: With this many rows to spare, the lags' penalty falls in step with the error that they remove.
+PROOF_ROWS = 300
 #: The least share of the anchor's error that the other predictors are expected to explain.
 LEAST_EXPLAINED = 0.1
 #: A penalty, relative to a column's own variance, that only keeps collinear columns solvable.
@@ -38,9 +40,14 @@ class Corrected(NamedTuple):
     unexplained: np.ndarray  # (owner, table): the share of the anchor's error that is noise
 
 
-def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corrected:
-    """Fit (owner, table) moments. ``n_changes`` is each owner's `Jumps.n_changes`."""
-    size, is_lag = len(lags.numbers), lags.numbers > 0
+def solve_anchored(
+    moments: Moments, lags: Lags, n_changes: np.ndarray, recent: np.ndarray | None
+) -> Corrected:
+    """Fit (owner, table) moments.
+
+    Each owner has its `Jumps.n_changes`, and its `recent_mean` if lags and targets are levels.
+    """
+    size, is_lag = len(lags.numbers), lags.follows_level
     moments = moments._replace(scatter=varying_scatter(moments))
     anchor = blend_simple_forecasts(moments, lags)
     system = _with_errors_as_targets(moments.scatter, np.nan_to_num(anchor.coef))
@@ -55,6 +62,13 @@ def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corre
     noise = _noise_variance(left, spare, error)
     # A few large events can be fitted exactly, however many quiet rows lie between them.
     lag_noise = _noise_variance(left, np.minimum(spare, n_changes[:, None] - rank), error)
+    if lags.starts_with_step_one:
+        # A later step that looks easier than the first has been lucky with its few rows.
+        lag_noise = np.maximum(lag_noise, lag_noise[:, :1, :1])
+    noisy = lag_noise / np.maximum(lag_noise, error)
+    # Where many rows show that the lags do far better than the anchor, large corrections are due.
+    proof = np.maximum(spare, 0)[..., None]
+    lag_noise *= noisy ** (2 * proof / (proof + PROOF_ROWS))
 
     # Weights have no unit, so the penalty is for a row of average weight.
     row_weight = (moments.divisor / np.maximum(moments.n_rows, 1))[..., None]
@@ -67,7 +81,7 @@ def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corre
         per_row * n_others * unexplained / (1 - (1 - LEAST_EXPLAINED) * unexplained),
     )
     rows = independent_rows(moments, lags)
-    _penalise_level(system, is_lag, LEVEL_ROWS * (lag_noise / error / rows).mean(axis=-1))
+    _penalise_level(system, is_lag, LEVEL_ROWS * (noisy / rows).mean(axis=-1))
     coef = anchor.coef + least_squares(system, penalty, lags.steps.shape[-1])
 
     # What the anchor misses on average is kept as far as it stands out from the noise.
@@ -76,7 +90,37 @@ def solve_anchored(moments: Moments, lags: Lags, n_changes: np.ndarray) -> Corre
     doubt = 2 * (noise / rows + anchor.drift_variance * (noise / error)[:, :1, :1])
     dropped = np.where(spare[..., None] > 0, doubt / (missed**2 + doubt), 1)
     intercept = mean_target - np.vecdot(coef, mean) - dropped * missed
+    if recent is not None and is_lag.all():
+        # A forecast that falls back to a mean should fall back to a recent one, unless another
+        # predictor may account for the difference.
+        reverting = np.clip(1 - coef.sum(axis=-1), 0, 1)
+        change = (recent[:, None, None] - mean_target) * reverting**2 * noisy
+        intercept += change * (change**2 / (change**2 + noise / rows))
     return Corrected(coef, intercept, unexplained[..., 0])
+
+
+def in_proportion(
+    solution: Corrected, moments: Moments, lags: Lags, size: np.ndarray, jump_share: np.ndarray
+) -> Corrected:
+    """Turn a pool's constant into a share of each series' level, as far as their scales differ.
+
+    A constant that suits the large series would swamp the small. ``size`` is that of each pool's
+    smallest series, and ``jump_share`` its quietest one's largest jump over the pool's mean jump.
+    """
+    if not (jump_share < 1).any():
+        return solution
+    n_predictors, is_lag = len(lags.numbers), lags.follows_level
+    mean = moments.mean[..., None, :n_predictors]
+    average = lags.simple_forecasts[..., 2, :]
+    level = np.vecdot(average, mean)
+    size, jump_share = size[:, None, None], jump_share[:, None, None]
+    moved = np.fmax(1 - np.maximum(size / np.maximum(np.abs(level), size), jump_share**2), 0)
+    constant = solution.intercept + np.vecdot(solution.coef * ~is_lag, mean)
+    share = moved * np.clip(constant / np.where(moved > 0, level, 1), -1, 1)
+    return solution._replace(
+        coef=solution.coef + share[..., None] * average,
+        intercept=solution.intercept - share * level,
+    )
 
 
 def _with_errors_as_targets(scatter: np.ndarray, coef: np.ndarray) -> np.ndarray:
@@ -110,7 +154,7 @@ def _lag_precision(lags: Lags) -> np.ndarray:
     steps, which makes their rows worth less.
     """
     seasons_back = np.ceil(lags.numbers / lags.season)
-    age = np.where(lags.seasonal.any(axis=1), seasons_back, lags.numbers)
+    age = np.where(lags.seasonal.any(axis=1), seasons_back, np.maximum(lags.numbers, 1))
     return age * np.sqrt(lags.steps.mean(axis=1, keepdims=True)) / LAG_DEVIATION**2
 
 
