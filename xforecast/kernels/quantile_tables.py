@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
-_SCORES = np.linspace(-4.5, 4.5, 91)  # the mean is summed over these
-_DENSITY = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+FURTHEST_SCORE = 8.0  # the mean leaves out what lies beyond
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,27 @@ class QuantileTable:
 
     def mean(self) -> np.ndarray:
         """Return the (series, step, origin) means. Outcomes past a bound count as lying on it."""
-        median = self.at(np.zeros(1))[..., 0]
-        total = np.zeros_like(median)
-        for score, weight in zip(_SCORES, _DENSITY, strict=True):
-            total += weight * (self.at(np.array([score]))[..., 0] - median)
+        known, median = ndtri(self.levels), self.at(np.zeros(1))[..., 0]
+        edges = [-FURTHEST_SCORE, *known[1:-1], FURTHEST_SCORE]
+        total = np.zeros_like(median)  # measured from the median, so that a constant stays exact
+        for line, (first, last) in enumerate(pairwise(edges)):
+            lower, upper = self.values[..., line], self.values[..., line + 1]
+            slope = (upper - lower) / (known[line + 1] - known[line])
+            at_zero = lower - slope * known[line] - median
+            # Between its edges, a line is flat at a bound, then rises, then is flat at a bound.
+            bottom, top = (
+                np.clip(at_zero + slope * edge, self.low - median, self.high - median)
+                for edge in (first, last)
+            )
+            start, stop = (
+                np.clip((end - at_zero) / np.where(slope > 0, slope, np.inf), first, last)
+                for end in (bottom, top)
+            )
+            before, until = ndtr(start), ndtr(stop)
+            total += bottom * (before - ndtr(first)) + top * (ndtr(last) - until)
+            total += at_zero * (until - before) + slope * (_density(start) - _density(stop))
         return median + total
+
+
+def _density(scores: np.ndarray) -> np.ndarray:
+    return np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -55,14 +56,15 @@ def _load(checkpoint: Checkpoint, device: str | None) -> Any:
     import chronos
     import torch
 
-    pipeline = getattr(chronos, checkpoint.pipeline).from_pretrained(
-        str(folder),
-        local_files_only=True,
-        use_safetensors=True,
-        trust_remote_code=False,
-        # Left to the configuration, this could name code to download.
-        attn_implementation="sdpa" if checkpoint.reads_predictors else "eager",
-    )
+    with _no_loading_bar():
+        pipeline = getattr(chronos, checkpoint.pipeline).from_pretrained(
+            str(folder),
+            local_files_only=True,
+            use_safetensors=True,
+            trust_remote_code=False,
+            # Left to the configuration, this could name code to download.
+            attn_implementation="sdpa" if checkpoint.reads_predictors else "eager",
+        )
     if device is None:
         found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
         device = next((name for name, there in found.items() if there), "cpu")
@@ -73,6 +75,19 @@ def _load(checkpoint: Checkpoint, device: str | None) -> Any:
             f"PyTorch cannot use device {device!r}: {error}. Pass xf.Pretrained(device='cpu')."
         ) from error
     return pipeline
+
+
+@contextmanager
+def _no_loading_bar() -> Iterator[None]:
+    from transformers.utils import logging
+
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
 
 
 def _covariates(context: Context) -> dict[str, dict[str, np.ndarray]]:
