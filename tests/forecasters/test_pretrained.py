@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from scipy.stats import norm
 import xforecast as xf
 from samples import no_compute, panel, series
 from xforecast import threads
+from xforecast.auto import networks
 from xforecast.kernels.quantile_tables import QuantileTable
 from xforecast.learners.chronos import checkpoints, pipelines
 
@@ -76,9 +79,9 @@ def runs(monkeypatch):
     """The sizes of the batches that the network is given."""
     sizes, real = [], pipelines.forecast_quantiles
 
-    def counting(checkpoint, device, contexts, n_steps):
+    def counting(checkpoint, contexts, n_steps):
         sizes.append(len(contexts))
-        return real(checkpoint, device, contexts, n_steps)
+        return real(checkpoint, contexts, n_steps)
 
     monkeypatch.setattr("xforecast.forecasters.zero_shot.forecast_quantiles", counting)
     return sizes
@@ -124,7 +127,7 @@ def test_predictors_are_read_as_the_makers_read_them(chronos, two):
         assert abs(other - found).max() > 1e-3
 
 
-def test_the_real_chronos_bolt():
+def test_the_real_chronos_bolt(tmp_path):
     if "CI" not in os.environ:
         pytest.skip("downloads amazon/chronos-bolt-tiny; set CI=true to run it")
     import chronos
@@ -135,7 +138,9 @@ def test_the_real_chronos_bolt():
     found = model.forecast(train, quantiles=LEVELS)
     np.testing.assert_allclose(found, makers(chronos, name, train.sst.values, 6), atol=1e-3)
     assert model.loss(nino, "mase").mean() < 1
-    assert len(model._fitted.forecaster.checkpoint.revision) == 40
+    model.save(tmp_path / "model.xf")
+    assert re.search(rb'"revision": "[0-9a-f]{40}"', (tmp_path / "model.xf").read_bytes())
+    close(xf.load(tmp_path / "model.xf").forecast(train), model.forecast(train))
 
 
 def test_the_point_forecast_is_the_mean_within_the_bounds(two):
@@ -274,8 +279,6 @@ def test_wrong_settings_are_refused(folders, two, tmp_path):
     ]:
         with pytest.raises(error, match=text):
             fit(learner, **options)
-    with pytest.raises(ValueError, match="cannot use device 'abacus'"):
-        fit(xf.Pretrained(folders / "two", device="abacus")).forecast(TRAIN)
 
 
 def test_a_gpu_is_used_where_there_is_one(folders, monkeypatch, tmp_path):
@@ -309,3 +312,114 @@ def test_no_network_names_the_remedy(chronos, monkeypatch):
 def test_importing_and_naming_a_model_import_no_torch():
     code = "import sys, xforecast; xforecast.Pretrained(); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_calibration_adds_samples_and_keeps_the_mean(two):
+    model = fit(two)
+    calibrated = model.calibrate()
+    close(calibrated.forecast(DATA), model.forecast(DATA))
+    assert calibrated.forecast(DATA, samples=3).notnull().all()
+
+
+def test_a_file_holds_no_weights_and_notices_a_changed_folder(folders, tmp_path):
+    folder = shutil.copytree(folders / "two", tmp_path / "copy")
+    model = fit(xf.Pretrained(folder, context=32), **PREDICTORS)
+    model.save(path := tmp_path / "model.xf")
+    assert path.stat().st_size < 10_000 < (folder / "model.safetensors").stat().st_size
+    close(xf.load(path).forecast(TRAIN, future=TEST), model.forecast(TRAIN, future=TEST))
+    pipelines._load.cache_clear()
+    shutil.copy(folders / "bolt/model.safetensors", folder)
+    loaded = xf.load(path)
+    with pytest.raises(ValueError, match="have changed"):
+        loaded.forecast(TRAIN, future=TEST)
+
+
+def test_opening_a_kept_file_imports_and_downloads_nothing():
+    code = """
+import sys, xforecast
+model = xforecast.load(sys.argv[1])
+assert "amazon/chronos-bolt-tiny (revision" in repr(model) and "last 48 times" in repr(model)
+assert not {"torch", "chronos", "huggingface_hub"} & set(sys.modules)
+"""
+    kept = Path(__file__).parents[1] / "saved/2/pretrained.xf"
+    subprocess.run([sys.executable, "-c", code, kept], check=True)
+
+
+# As a candidate
+
+
+def auto(*candidates, data=TRAIN, **options):
+    return data.direct.auto("y", horizon=3, candidates=candidates, progress=False, **options)
+
+
+def test_auto_averages_a_network_with_the_rest(two):
+    own = {"response_lags": 2}, {"learner": "naive"}
+    model, rest = auto(*own, {"learner": two, "name": "network"}), auto(*own)
+    board = model.leaderboard
+    share = board.share["network"]
+    assert 0 < share < 0.5  # a random network is poor
+    assert board.share.sum() == pytest.approx(1) and board.index[-1] == "network"
+    for options in {}, {"quantiles": [0.02, 0.5, 0.75]}:
+        made = [m.forecast(DATA, **options) for m in (model, fit(two), rest)]
+        close(made[0], share * made[1] + (1 - share) * made[2])
+    samples = model.forecast(DATA, samples=4000)
+    error = abs(samples.mean("sample") - model.forecast(DATA)) / samples.std("sample")
+    assert error.max() < 0.1
+    assert model.forecast(DATA, quantiles=LEVELS, cumulative=True).notnull().all()
+
+
+def test_a_network_that_is_right_gets_most_of_the_forecast(two, monkeypatch):
+    def repeating(checkpoint, contexts, n_steps):
+        cycles = np.array([np.resize(context.response[-23:], n_steps) for context in contexts])
+        return cycles[..., None] + np.array(LEVELS) - 0.5
+
+    monkeypatch.setattr("xforecast.forecasters.zero_shot.forecast_quantiles", repeating)
+    data = DATA.assign(y=DATA.y.copy(data=DATA.y.values[np.arange(70) % 23]))
+    board = auto({"learner": "naive"}, {"learner": two}, data=data).leaderboard
+    assert board.mase.iloc[0] < 1e-3 and 0.8 < board.share.iloc[0] < 1
+
+
+def test_the_trial_keeps_to_its_budget_whatever_the_order(two, runs, monkeypatch):
+    monkeypatch.setattr(networks, "BUDGET", 1000)
+    board = auto({}, {"learner": two}).leaderboard
+    assert 0 < sum(runs) <= 1000 // 60
+    shuffled = TRAIN.isel(store=[2, 0, 3, 1]).transpose("item", ...).chunk(store=2)
+    other = auto({}, {"learner": two}, data=shuffled).leaderboard
+    np.testing.assert_allclose(other, board, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "names"), [("two", ("seen", "price", "kind")), ("bolt", ())])
+def test_a_candidate_takes_the_predictors_that_it_can_read(folders, kind, names, tmp_path):
+    asked = {"predictors": {"seen": 2, "size": 1}, "leading": {"price": 1, "kind": 0}}
+    network = {"learner": xf.Pretrained(folders / kind)}
+    model = auto(..., network, features=xf.Rolling(3), groupby="state", **asked)
+    (member,) = (member for member in model.members if "Pretrained" in repr(member))
+    assert member.predictor_names == names
+    expected = model.predict(DATA, quantiles=LEVELS)
+    model.save(tmp_path / "model.xf")
+    with no_compute():
+        lazy = xf.load(tmp_path / "model.xf").predict(DATA.chunk(store=3), quantiles=LEVELS)
+    close(lazy.compute(), expected)
+    assert model.refit(DATA).forecast(TRAIN, future=TEST, quantiles=LEVELS).notnull().all()
+
+
+def test_the_rest_never_answer_for_a_network_that_lacks_its_past(folders):
+    model = auto({"learner": "naive"}, {"learner": xf.Pretrained(folders / "two", context=16)})
+    with pytest.raises(ValueError, match="needs 16 times"):
+        model.forecast(DATA.isel(time=slice(-15, None)))
+    late = model.predict(DATA.isel(time=slice(40, None))).sel(horizon=1)
+    assert late[:16].isnull().all()
+    close(late[16:], model.predict(DATA).sel(horizon=1)[56:])
+
+
+@pytest.mark.parametrize("n_times", [4, 60])
+def test_a_network_as_the_only_candidate_gives_its_own_quantiles(two, n_times):
+    data = DATA.isel(time=slice(n_times))
+    models = auto({"learner": two}, data=data), fit(two, data)
+    close(*(model.forecast(data, quantiles=LEVELS) for model in models))
+
+
+def test_counts_stay_whole_and_one_series_is_enough(two):
+    counts = series(np.random.default_rng(0).poisson(2, 80)).to_dataset()
+    samples = auto(..., {"learner": two}, data=counts).forecast(counts, samples=50)
+    assert (samples % 1 == 0).all() and samples.min() == 0

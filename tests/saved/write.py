@@ -123,6 +123,13 @@ def write_gallery(folder):
     listed.write_text(json.dumps(results) + "\n")
 
 
+def write_pretrained(path):
+    """Needs the pretrained extra and the Hub. Tests only open it, which needs neither."""
+    if not path.exists():
+        own = [{"learner": xf.Pretrained("amazon/chronos-bolt-tiny", context=48)}, {}]
+        gallery.sales().direct.auto("y", horizon=2, candidates=own, progress=False).save(path)
+
+
 def write_first(folder):
     folder.mkdir()
     ramp = xr.DataArray(np.arange(0.0, 60, 2), {"time": np.arange(30)}, name="y")
@@ -140,3 +147,4 @@ if __name__ == "__main__":
     if not folder.exists():
         write_first(folder)
     write_gallery(folder)
+    write_pretrained(folder / "pretrained.xf")

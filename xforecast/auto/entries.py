@@ -10,6 +10,7 @@ from xforecast.features.design import Design, Feature, Lags
 from xforecast.forecasters.arguments import read_design
 from xforecast.forecasters.baselines import BASELINES, Baseline
 from xforecast.forecasters.protocol import Recipe
+from xforecast.forecasters.recipes import SingleRecipe
 from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.forecasters.thinned import ThinnedRecipe, thinned_steps
 from xforecast.labels.inputs import Inputs
@@ -23,7 +24,7 @@ class Entry:
     """A named recipe in the search."""
 
     name: str
-    recipe: Baseline | RegressionRecipe
+    recipe: SingleRecipe
     recent: int | None = None  # how many of the last times it trains on
     thinning: float | None = None  # if set, how far apart the steps that have learners grow
 
@@ -34,9 +35,9 @@ class Entry:
         return recipe if fitted == steps else ThinnedRecipe(recipe, steps)
 
     def times_needed(self, last_step: int) -> int:
-        """Count the times that training needs for one row, or a baseline for one forecast."""
+        """Count the times that training needs for one row, or with no learner one forecast."""
         design = replace(self.recipe.design, horizon=(last_step,))
-        if isinstance(self.recipe, Baseline):
+        if not isinstance(self.recipe, RegressionRecipe):
             return design.max_lag
         return design.tables[0].first_origin + last_step + 1
 

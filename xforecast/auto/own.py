@@ -11,10 +11,12 @@ from typing import Any
 from xforecast.auto.entries import Entry
 from xforecast.checks import brief, suggest
 from xforecast.display import estimator_text
-from xforecast.forecasters.arguments import with_gaps_estimated
+from xforecast.forecasters.arguments import read_design, with_gaps_estimated
 from xforecast.forecasters.recipes import is_baseline, read_recipe, validating
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Layout
+from xforecast.learners.chronos.checkpoints import Checkpoint
+from xforecast.learners.chronos.pretrained import Pretrained, as_pretrained
 
 Candidates = Iterable[Mapping[str, Any] | EllipsisType]
 MODELLING = (
@@ -68,6 +70,10 @@ def _entry(given: object, inputs: Inputs, shared: Mapping[str, object]) -> Entry
     arguments: dict[str, Any] = dict(shared)
     if is_baseline(given.get("learner")):
         arguments = {name: shared[name] for name in _FOR_ALL}
+    elif (pretrained := as_pretrained(given.get("learner"))) is not None:
+        arguments = {name: shared[name] for name in _FOR_ALL}
+        if not {"predictors", "leading"} & set(given):
+            arguments |= _readable_predictors(pretrained, inputs, shared)
     elif "pool" in given:
         del arguments["groupby"]
     arguments |= given
@@ -83,3 +89,19 @@ def _entry(given: object, inputs: Inputs, shared: Mapping[str, object]) -> Entry
         f"{k}={estimator_text(v).replace('Ellipsis', '...')}" for k, v in given.items()
     )
     return Entry(str(name or described or "default fit"), recipe)
+
+
+def _readable_predictors(
+    learner: Pretrained, inputs: Inputs, shared: Mapping[str, Any]
+) -> dict[str, list[str]]:
+    """Name those of the predictors of ``auto`` itself that a pretrained model can read."""
+    roles = {role: shared[role] for role in ("predictors", "leading", "categorical")}
+    design = read_design(inputs, response_lags=1, **roles)
+    names = [*design.observed, *design.known_ahead]
+    if not (names and Checkpoint.find(learner.name_or_folder, learner.revision).reads_predictors):
+        return {}
+    return {
+        "predictors": list(design.observed),
+        "leading": list(design.known_ahead),
+        "categorical": [name for name in design.categorical if name in names],
+    }

@@ -10,6 +10,7 @@ import pandas as pd
 
 from xforecast.auto.candidates import Catalogue
 from xforecast.auto.entries import Entry, entry_for
+from xforecast.auto.networks import with_networks
 from xforecast.auto.sampling import sample_series
 from xforecast.auto.survey import Survey
 from xforecast.auto.trial import Trial
@@ -22,6 +23,7 @@ from xforecast.forecasters.ensemble import Ensemble, most_recent
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
+from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.assembly import refuse_infinite
 from xforecast.labels.inputs import Inputs
 from xforecast.threads import progress_bar, showing_progress
@@ -60,11 +62,16 @@ class Search:
         survey = Survey.of(values[has_data], self.design.pace, self.season_given, horizon[-1])
         trial = Trial(sample, values, survey, horizon, self.bounds)
         entries = self._entries(inputs, survey, trial)
+        networks = {k: e.recipe for k, e in entries.items() if isinstance(e.recipe, ZeroShot)}
+        voters = {name: entry for name, entry in entries.items() if name not in networks}
         with progress_bar(len(entries) + 1) as advance, showing_progress(None):
-            for entry in entries.values():
+            for entry in voters.values():
                 trial.add(entry)
                 advance()
-            board = self._leaderboard(trial, entries)
+            stretches = trial.honest_forecasts(horizon)
+            board = with_networks(self._leaderboard(trial, voters), networks, trial, stretches)
+            for _ in networks:
+                advance()
             shares = board.share[board.share > 0].sort_values(ascending=False, kind="stable")
             chosen = [entries[name] for name in shares.index]
             recent = tuple(entry.recent or longest for entry in chosen)
@@ -81,7 +88,7 @@ class Search:
                 parts=tuple(members),
             )
             fitted = Fitted(ensemble, ensemble.measured(inputs), self.bounds).computed()
-            fitted = calibrated_on(fitted, inputs, sample, trial.honest_forecasts(horizon))
+            fitted = calibrated_on(fitted, inputs, sample, stretches)
             advance()
         return fitted.forecaster, fitted.training
 
@@ -122,9 +129,11 @@ class Search:
             board = trial.leaderboard()
         else:
             names = pd.Index(entries, name="candidate")
-            board = pd.DataFrame({"mase": np.nan, "bias": np.nan, "share": 1 / len(names)}, names)
+            equal = 1 / max(len(names), 1)
+            board = pd.DataFrame({"mase": np.nan, "bias": np.nan, "share": equal}, names)
         # The user's candidates are all shown, with no score if they were too long to try.
-        unscored = [entry.name for entry in self.entries if entry.name not in board.index]
+        own = [entry.name for entry in self.entries if not isinstance(entry.recipe, ZeroShot)]
+        unscored = [name for name in own if name not in board.index]
         if self.built_in and "naive" not in board.index:
             unscored.append("naive")
         board = board.reindex([*board.index, *unscored]).fillna({"share": 0})

@@ -28,10 +28,7 @@ def vote(errors: np.ndarray, series: np.ndarray, n_stretches: int, survey: Surve
     chosen = np.random.default_rng(0).permutation(errors.shape[1])[
         : VOTING_VALUES * (1 + 4 * survey.lumpy)
     ]
-    errors, loss = (
-        errors[:, chosen],
-        _root_mean_square(series[chosen]) if survey.skewed else _mean_size,
-    )
+    errors, loss = errors[:, chosen], loss_for(series[chosen], survey)
     own = np.array([round(loss(row), 9) for row in with_stand_ins(errors)])
     order = np.argsort(own, kind="stable")
     ranked, caution = Ranked.of(errors[order], survey.central), 1 + FEW_STRETCHES / n_stretches
@@ -82,6 +79,11 @@ def with_stand_ins(errors: np.ndarray) -> np.ndarray:
     return (
         np.where(missing, np.nanmean(np.abs(errors), axis=0), errors) if missing.any() else errors
     )
+
+
+def loss_for(series: np.ndarray, survey: Survey) -> Callable[[np.ndarray], float]:
+    """Return the measure of scaled errors, which belong to these series, that suits the data."""
+    return _root_mean_square(series) if survey.skewed else _mean_size
 
 
 def _mean_size(errors: np.ndarray) -> float:

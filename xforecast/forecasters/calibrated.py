@@ -16,6 +16,7 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.kernels import draws
 from xforecast.kernels.conditions import NEW_SERIES_PAST, Conditions
 from xforecast.kernels.forecasting import SPREAD, VALUES
+from xforecast.kernels.mixing import MIXTURE
 from xforecast.kernels.profiles import COUNTS, LOADINGS, PROFILE, loggable
 from xforecast.kernels.requests import Call, Request, clip
 from xforecast.kernels.scales import Widths, farness
@@ -79,8 +80,8 @@ class Calibrated(Calibration):
 
     @property
     def extra_past(self) -> int:
-        """What a series that is new to the model is measured by."""
-        return NEW_SERIES_PAST
+        """What a series that is new to the model is measured by, or what its part reads."""
+        return max(NEW_SERIES_PAST, self.parts[0].extra_past)
 
     @property
     def extra_fields(self) -> set[str]:
@@ -111,14 +112,18 @@ class Calibrated(Calibration):
 
     def run(self, call: Call, tile: Tile, response: np.ndarray) -> Arrays:
         """Forecast a tile, with quantiles or samples."""
-        request, point = call.request, clip(self.run_part(0, call, tile, response)[VALUES], tile)
-        scale = self._scales(call, tile, loggable(response, self.log_offset), point)
+        request, made = call.request, self.run_part(0, call, tile, response)
+        point, mixture = clip(made[VALUES], tile), made.get(MIXTURE)
+        centre = point if mixture is None else mixture.centre
+        scale = self._scales(call, tile, loggable(response, self.log_offset), centre)
         counts = _by_series(tile, PROFILE)[:, COUNTS, None, None] == 1
         limits = *limits_of(tile, self.log_offset), counts
-        whole = Distribution(point.swapaxes(1, 2), scale.swapaxes(1, 2), *limits, self.shape)
+        whole = Distribution(centre.swapaxes(1, 2), scale.swapaxes(1, 2), *limits, self.shape)
         spread = np.empty((*whole.point.shape, request.n_spread))
         for at, part in whole.batches(draws.N_EVEN_DRAWS if request.is_total else request.n_spread):
-            values = part.at(self._scores(call, tile, at))
+            values = part.at(scores := self._scores(call, tile, at))
+            if mixture is not None:
+                values = mixture.outcomes(values, scores, at, part.counts)
             if request.cumulative:
                 np.cumsum(values, axis=2, out=values)
             if request.is_total:

@@ -13,8 +13,11 @@ from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.protocol import Forecaster, Recipe
 from xforecast.forecasters.training_facts import Training
+from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.blending import CENTRAL_SHARE, blended
+from xforecast.kernels.contexts import lacks_past
 from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.mixing import MIXTURE, Mixture
 from xforecast.kernels.requests import Call, clip
 from xforecast.kernels.tiles import Arrays, Tile
 from xforecast.labels.inputs import Inputs
@@ -22,7 +25,11 @@ from xforecast.labels.inputs import Inputs
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Forecaster):
-    """Its parts are its members, largest share first."""
+    """Its parts are its members, largest share first.
+
+    Pretrained networks stand apart from the central mean, in which a share as large as theirs
+    would decide alone. They are averaged with its result.
+    """
 
     shares: tuple[float, ...]
     leaderboard: pd.DataFrame
@@ -40,6 +47,22 @@ class Ensemble(Forecaster):
     def recipe(self) -> Recipe:
         """The whole search, so that cross-validation chooses afresh in each window."""
         return self.search
+
+    @property
+    def extra_past(self) -> int:
+        """The most that any member may read."""
+        return max(member.extra_past for member in self.parts)
+
+    def without_networks(self) -> Ensemble:
+        """Return the members whose errors a calibration describes: all, if all are networks."""
+        if not (kept := self._voters):
+            return self
+        return replace(
+            self,
+            parts=tuple(self.parts[n] for n in kept),
+            shares=tuple(self.shares[n] for n in kept),
+            recent=self.recent and tuple(self.recent[n] for n in kept),
+        )
 
     def refit(self, inputs: Inputs) -> tuple[Ensemble, Training]:
         """Train the same members on other data, and keep their shares."""
@@ -60,26 +83,47 @@ class Ensemble(Forecaster):
 
     def working_size(self, call: Call) -> int:
         """Count every member's forecasts, beside what one of them holds while it runs."""
-        return super().working_size(call) + len(self.parts) * len(call.steps) * len(call.origins)
+        tables = sum(network.working_size(call) for network in self._networks.values())
+        forecasts = len(self.parts) * len(call.steps) * len(call.origins)
+        return super().working_size(call) + forecasts + tables
 
     def run(self, call: Call, tile: Tile, response: np.ndarray) -> Arrays:
         """Run every member on the tile, and combine them."""
-        made = [
-            clip(self.run_part(n, call, tile, response)[VALUES], tile)
-            for n in range(len(self.parts))
-        ]
-        for member, values in zip(self.parts, made, strict=True) if self.partial else ():
-            call.blank_outside_data(values, member.needs)
-        values = blended(made, self.shares, self.central)
+        made = {n: clip(self.run_part(n, call, tile, response)[VALUES], tile) for n in self._voters}
+        for number, values in made.items() if self.partial else ():
+            call.blank_outside_data(values, self.parts[number].needs)
+        shares, mixture = [self.shares[number] for number in made], None
+        if made:
+            values = blended(list(made.values()), shares, self.central)
+        else:
+            values = np.full((tile.size, len(call.steps), len(call.origins)), np.nan)
+        if networks := self._networks:
+            tables = tuple(network.table(call, tile, response) for network in networks.values())
+            mixture = Mixture.of(values, tables, [sum(shares), *(self.shares[n] for n in networks)])
+            values = mixture.mean
+            # Were the others to answer alone, the result would depend on how much past is passed.
+            values[..., lacks_past(call, max(n.context for n in networks.values()))] = np.nan
         for name in self.needs.leading_lags:
             # The members that ignore a plan must not answer for those that could not read it.
             np.copyto(values, np.nan, where=call.holes_in_plan(tile, name))
-        return {VALUES: values}
+        return {VALUES: values, MIXTURE: mixture} if call.request.n_spread else {VALUES: values}
 
     def facts(self, training: Training) -> Facts:
         """List the members by their shares."""
         shares = self.leaderboard["share"].sort_values(ascending=False, kind="stable")
-        return [(f"{share:.0%}", str(name)) for name, share in shares[shares > 1e-6].items()]
+        listed = [(f"{share:.0%}", str(name)) for name, share in shares[shares > 1e-6].items()]
+        return [
+            *listed,
+            *(f for network in self._networks.values() for f in network.facts(training)),
+        ]
+
+    @property
+    def _networks(self) -> dict[int, ZeroShot]:
+        return {n: part for n, part in enumerate(self.parts) if isinstance(part, ZeroShot)}
+
+    @property
+    def _voters(self) -> list[int]:
+        return [n for n, part in enumerate(self.parts) if not isinstance(part, ZeroShot)]
 
 
 def most_recent(inputs: Inputs, count: int | None) -> Inputs:

@@ -37,7 +37,6 @@ class ZeroShot(Forecaster):
     design: Design  # names the variables; their lags stand for the whole context
     context: int
     progress: bool = True
-    device: str | None = None
 
     @classmethod
     def of(cls, learner: Pretrained, design: Design) -> ZeroShot:
@@ -56,8 +55,7 @@ class ZeroShot(Forecaster):
         # Every step reads the whole plan, as with one learner for all steps. Gaps are left to the
         # network, and a series counts as stopped when it would for the default learner.
         design = replace(design, multioutput=bool(design.known_ahead), estimates_gaps=True)
-        device = None if learner.device is None else str(learner.device)
-        return cls(checkpoint, design, context or longest, progress, device)
+        return cls(checkpoint, design, context or longest, progress)
 
     @property
     def needs(self) -> Needs:
@@ -129,7 +127,7 @@ class ZeroShot(Forecaster):
         with showing_progress(caption), progress_bar(len(runs)) as advance:
             for places, made, (series, origins) in runs:
                 batch = [contexts.read(*pair, made) for pair in zip(series, origins, strict=True)]
-                found = forecast_quantiles(self.checkpoint, self.device, batch, made[-1])
+                found = forecast_quantiles(self.checkpoint, batch, made[-1])
                 values[series[:, None], places, origins[:, None]] = found[:, steps[places] - 1]
                 advance()
         low, high = (

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 from numpy.typing import DTypeLike
 
+from xforecast.checks import is_whole
 from xforecast.features.differences import MOST_DIFFERENCES, Difference
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.forecasters.baselines import Baseline
@@ -15,12 +18,14 @@ from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.thinned import Thinned
 from xforecast.forecasters.training_facts import Training
+from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.assembly import LEARNT
 from xforecast.kernels.draws import N_PATTERNS
 from xforecast.kernels.profiles import LOADINGS, PROFILE, PROFILE_SIZE
 from xforecast.kernels.requests import MOST_STEPS
 from xforecast.kernels.spreading import HEIGHTS, SCORES
 from xforecast.kernels.tiles import Array
+from xforecast.learners.chronos.checkpoints import BOLT, CHRONOS_2, Checkpoint
 
 
 def check_model(model: Fitted) -> None:
@@ -42,6 +47,9 @@ def check_model(model: Fitted) -> None:
                 _check_array(part.state[LEARNT], (*series, n_learnt), float, LEARNT)
         if isinstance(part, Regression):
             _check_parameters(part, training)
+        elif isinstance(part, ZeroShot):
+            _check_design(part, last - first + 1)
+            _check_network(part)
         elif isinstance(part, Ensemble):
             _require(len(part.parts) == len(part.shares) > 0 and min(part.shares) >= 0, "shares")
             _require(all(p.needs.horizon == part.needs.horizon for p in part.parts), "members")
@@ -62,7 +70,7 @@ def _series_shape(training: Training) -> tuple[int, ...]:
     return tuple(axis.size for axis in training.axes) or (1,)
 
 
-def _check_design(part: Regression | Baseline, n_times: int) -> None:
+def _check_design(part: Regression | Baseline | ZeroShot, n_times: int) -> None:
     """Bound the numbers that decide how much it takes to list the columns."""
     design, steps = part.design, part.design.horizon
     _require(list(steps) == sorted(set(steps)) and 0 < steps[0] <= steps[-1] <= n_times, "steps")
@@ -78,6 +86,16 @@ def _check_design(part: Regression | Baseline, n_times: int) -> None:
     width = part.state["coef"].shape[-1] if "coef" in part.state else 10**5
     _require(n_columns <= width, "features")
     _require(design.max_lag <= n_times, "lags")
+
+
+def _check_network(part: ZeroShot) -> None:
+    """Check what can be without its files, which are compared with it when it first forecasts."""
+    network = part.checkpoint
+    _require(type(network) is Checkpoint and network.pipeline in (CHRONOS_2, BOLT), "network")
+    pinned = re.fullmatch("[0-9a-f]{40,64}", network.revision)
+    _require(isinstance(network.name, str) and pinned is not None, "revision")
+    _require(len(network.levels) > 1 and all(np.diff([0, *network.levels, 1]) > 0), "quantiles")
+    _require(is_whole(part.context) and 0 < part.context <= network.longest_context, "context")
 
 
 def _check_parameters(regression: Regression, training: Training) -> None:

@@ -28,12 +28,14 @@ from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.regression import Regression, RegressionRecipe
 from xforecast.forecasters.thinned import Thinned
 from xforecast.forecasters.training_facts import Training
+from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.conditions import Conditions
 from xforecast.kernels.scales import Widths
 from xforecast.labels import clocks
 from xforecast.labels.layout import Axis
 from xforecast.labels.pattern_clock import PatternClock
 from xforecast.labels.timebase import Timebase
+from xforecast.learners.chronos.checkpoints import Checkpoint
 from xforecast.learners.estimator_engine import EstimatorEngine
 from xforecast.learners.lasso.lasso_engine import RankedLassoEngine
 from xforecast.learners.lasso.ranked_lasso import RankedLasso
@@ -88,6 +90,8 @@ PARTS: dict[str, Kind] = {
     "regression recipe": record(
         RegressionRecipe, "design estimator pool groupby validation sample"
     ),
+    "pretrained": record(ZeroShot, "checkpoint design context progress"),
+    "checkpoint": record(Checkpoint, "name revision pipeline levels longest_context"),
     "thinned": record(Thinned, "wraps=parts horizon"),
     "distribution": record(
         Calibrated,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import pandas as pd
 from xforecast.learners.chronos.checkpoints import Checkpoint
 
 _loading = threading.Lock()
+_gpu = threading.Lock()  # threads take turns on it, so that it holds one batch at a time
 
 
 class Context(NamedTuple):
@@ -25,14 +26,14 @@ class Context(NamedTuple):
 
 
 def forecast_quantiles(
-    checkpoint: Checkpoint, device: str | None, contexts: Sequence[Context], n_steps: int
+    checkpoint: Checkpoint, contexts: Sequence[Context], n_steps: int
 ) -> np.ndarray:
     """Return (context, step, level) quantiles, in order along the levels.
 
     No context sees another, so a result does not depend on the rest of the batch.
     """
     with _loading:
-        pipeline = _load(checkpoint, device)
+        pipeline = _load(checkpoint)
     import torch
 
     # The network scales its inputs too, but in float32, where a large offset hides the changes.
@@ -45,13 +46,14 @@ def forecast_quantiles(
         {"target": target, **_covariates(context)} if context.predictors else target
         for target, context in zip(targets, contexts, strict=True)
     ]
-    made = np.array([part.numpy() for part in pipeline.predict(inputs, n_steps)], float)
+    with nullcontext() if pipeline.model.device.type == "cpu" else _gpu:
+        made = np.array([part.numpy() for part in pipeline.predict(inputs, n_steps)], float)
     made = np.sort(made.reshape(len(contexts), -1, n_steps).swapaxes(1, 2))  # they can cross
     return centres[:, None, None] + scales[:, None, None] * made
 
 
 @lru_cache(maxsize=2)
-def _load(checkpoint: Checkpoint, device: str | None) -> Any:
+def _load(checkpoint: Checkpoint) -> Any:
     folder = checkpoint.folder()
     import chronos
     import torch
@@ -65,15 +67,9 @@ def _load(checkpoint: Checkpoint, device: str | None) -> Any:
             # Left to the configuration, this could name code to download.
             attn_implementation="sdpa" if checkpoint.reads_predictors else "eager",
         )
-    if device is None:
-        found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-        device = next((name for name, there in found.items() if there), "cpu")
-    try:
-        pipeline.model.to(device=device, dtype=torch.float32).eval()
-    except (AssertionError, RuntimeError) as error:
-        raise ValueError(
-            f"PyTorch cannot use device {device!r}: {error}. Pass xf.Pretrained(device='cpu')."
-        ) from error
+    found = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    device = next((name for name, there in found.items() if there), "cpu")
+    pipeline.model.to(device=device, dtype=torch.float32).eval()
     return pipeline
 
 

@@ -14,7 +14,8 @@ class Pretrained(BaseEstimator):
 
     Pass it as ``learner=``; ``learner="pretrained"`` means ``Pretrained()``. It needs the
     ``pretrained`` extra. ``fit`` downloads the model if it is not in the Hugging Face cache, and
-    trains nothing. The model gives quantiles without ``calibrate``.
+    trains nothing. The model gives quantiles without ``calibrate``, and runs on a GPU if
+    PyTorch finds one.
 
     Parameters
     ----------
@@ -25,8 +26,6 @@ class Pretrained(BaseEstimator):
     context : int, optional
         The most times that a forecast reads. Its cost grows in proportion. Default: the
         network's limit, which is 8,192 for Chronos-2 and 2,048 for Chronos-Bolt.
-    device : str, optional
-        A PyTorch device, such as ``"cpu"``. Default: a GPU if there is one. It is not saved.
     progress : bool, default True
         Whether a forecast that takes over two seconds shows a bar.
 
@@ -43,13 +42,11 @@ class Pretrained(BaseEstimator):
         *,
         revision: str | None = None,
         context: int | None = None,
-        device: str | None = None,
         progress: bool = True,
     ) -> None:
         self.name_or_folder = name_or_folder
         self.revision = revision
         self.context = context
-        self.device = device
         self.progress = progress
 
 
