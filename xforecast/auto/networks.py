@@ -1,7 +1,7 @@
 """Giving pretrained networks their shares, from as few forecasts as a small budget allows.
 
 They are too slow to run from every origin of every series, so they do not vote with the other
-candidates. They start with half of the forecast, and the evidence moves them from there.
+candidates. They start with two thirds of the forecast, and the evidence moves them from there.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ BUDGET = 2**16  # the times that a network reads in all, over the response and i
 OVERHEAD = 32  # what each of those variables costs besides its times
 LONGEST_CONTEXT = 1024  # many forecasts from a shorter past tell more than a few from all of it
 FEW_ORIGINS = 4  # more are tried only if the budget covers every series
-PRIOR_SHARE = 0.5
+PRIOR_SHARE = 2 / 3  # on public benchmarks, Chronos-2 usually beats all the others together
 PRIOR_STRETCHES = 20  # the prior counts as much as this many independent stretches of errors
 N_PORTIONS = 20
 
