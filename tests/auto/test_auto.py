@@ -255,3 +255,26 @@ def test_features_and_groups_reach_the_candidates():
     for member in model.members:
         if hasattr(member, "n_rows"):
             assert member.prepared_predictor_names.count("y_RollingMean6") == 1
+
+
+def test_new_series_do_not_spoil_the_established_ones():
+    data = seasonal(414, 7, n_series=9).assign_coords(time=pd.date_range("2020", periods=414))
+    train = data[:400].where((data.series < 2) | (data.time >= data.time[390]))
+    made = train.direct.auto(horizon=14).forecast(train)
+    assert abs(made - data)[:, :2].mean() < 0.35
+    assert made.notnull().all()
+
+
+def test_empty_times_at_either_end_do_not_change_the_choice():
+    data = seasonal(130, 7)
+    padded = data.where((data.time >= 60) & (data.time < 120))
+    boards = [d.direct.auto(horizon=10, season=7).leaderboard for d in (padded, data[60:120])]
+    pd.testing.assert_frame_equal(*boards)
+
+
+@pytest.mark.parametrize("horizon", [3, 20])
+def test_max_lag_times_give_the_same_forecast_as_all(horizon):
+    rain = xf.datasets.seattle_weather().wind
+    model, options = rain.direct.auto(horizon=horizon), {"quantiles": [0.1, 0.5]}
+    few = model.forecast(rain.tail(time=model.max_lag), **options)
+    np.testing.assert_allclose(few, model.forecast(rain, **options))

@@ -3,6 +3,7 @@ import pytest
 import xarray as xr
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid
+from sklearn.neighbors import KNeighborsRegressor
 
 import xforecast as xf
 from samples import panel
@@ -64,3 +65,10 @@ def test_a_candidate_may_read_a_variable_that_auto_was_not_given():
 def test_bad_candidates_are_named(candidates, message):
     with pytest.raises((TypeError, ValueError), match=message):
         DATA.direct.auto("y", candidates=candidates)
+
+
+def test_a_candidate_that_fails_or_cannot_be_scored_is_named():
+    with pytest.raises(ValueError, match=r"candidate 'wide' failed when tried on the first 64"):
+        DATA.direct.auto("y", candidates=[{"learner": KNeighborsRegressor(70), "name": "wide"}])
+    with pytest.warns(UserWarning, match="'response_lags=70' got no share"):
+        DATA.direct.auto("y", candidates=[{"response_lags": 70}, {}])

@@ -423,3 +423,11 @@ def test_counts_stay_whole_and_one_series_is_enough(two):
     counts = series(np.random.default_rng(0).poisson(2, 80)).to_dataset()
     samples = auto(..., {"learner": two}, data=counts).forecast(counts, samples=50)
     assert (samples % 1 == 0).all() and samples.min() == 0
+
+
+def test_refitting_auto_does_not_run_its_network(two, runs):
+    model = auto({"response_lags": 2}, {"learner": two})
+    runs.clear()
+    again = model.refit(DATA)
+    assert not runs
+    assert again.forecast(DATA, quantiles=LEVELS).notnull().all()

@@ -34,5 +34,11 @@ def test_a_step_takes_the_next_learners_forecast_of_its_target(lazy):
     assert model.max_lag == 5
     made = model.forecast(train.isel(time=slice(-5, None)), future=DATA)
     np.testing.assert_allclose(made, expected.values[60 + np.arange(6), np.arange(6)])
-    with pytest.warns(UserWarning, match="no forecast for some step"):
-        assert model.predict(DATA, steps=7).compute().sel(horizon=7).isnull().all()
+    assert model.response_lags == (1, 2, 3)
+
+    past, far = DATA.isel(time=slice(50)), model.predict(DATA, steps=9)
+    made = model.forecast(past, future=DATA, steps=9)
+    np.testing.assert_allclose(far.values[50 + np.arange(9), np.arange(9)], made)
+    appended = DATA.isel(time=slice(56)).copy(deep=True)
+    appended["y"][50:] = made.values[:6]
+    np.testing.assert_allclose(model.forecast(appended, future=DATA)[:3], made[6:])

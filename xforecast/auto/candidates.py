@@ -269,7 +269,11 @@ class Catalogue:
             8 * (survey.long_season or self._cycle),
             200,
         )
-        return count if 1.6 * count < survey.length and not self.asked.reads_whole_past else None
+        # A category or a running feature may need what came before.
+        needs_all = self.asked.reads_whole_past or set(self.asked.categorical) - set(
+            self.asked.static
+        )
+        return count if 1.6 * count < survey.length and not needs_all else None
 
     @property
     def _boosts(self) -> bool:

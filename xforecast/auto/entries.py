@@ -39,7 +39,7 @@ class Entry:
         design = replace(self.recipe.design, horizon=(last_step,))
         if not isinstance(self.recipe, RegressionRecipe):
             return design.max_lag
-        return design.tables[0].first_origin + last_step + 1
+        return max(design.tables[0].first_origin + last_step + 1, design.max_lag)
 
 
 def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Survey) -> Entry:
@@ -68,6 +68,9 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
         labelled = tuple(name for name in design.categorical if name not in design.static)
         design = replace(design, static=(), categorical=labelled)
 
+    # A window may be partly empty in training, but must not depend on how much past is passed.
+    design = replace(design, least_past=design.memory)
+
     n_steps, last = len(design.horizon), design.horizon[-1]
     width = len(design.step_table(last).predictors)
     boosted, thinning = candidate.learner == "boost", None
@@ -80,7 +83,11 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
         and survey.gaps * n_steps < 0.2
     ):
         design = replace(design, multioutput=True)
-    elif not design.issued and n_steps > 6 and (boosted or n_steps * width**2 > 200_000):
+    elif (
+        not (design.issued or design.reads_whole_past)
+        and n_steps > 6
+        and (boosted or n_steps * width**2 > 200_000)
+    ):
         thinning = 1.8 if boosted else 1.2
     recipe = RegressionRecipe(
         design,

@@ -14,6 +14,7 @@ from xforecast.auto.networks import with_networks
 from xforecast.auto.sampling import sample_series
 from xforecast.auto.survey import Survey
 from xforecast.auto.trial import Trial
+from xforecast.auto.voting import MOST_MEMBERS
 from xforecast.evaluation.calibration import calibrated_on
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
@@ -26,6 +27,7 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.assembly import refuse_infinite
 from xforecast.labels.inputs import Inputs
+from xforecast.learners.estimator_engine import LearnerError
 from xforecast.threads import progress_bar, showing_progress
 
 MOST_TIMES = 20_000  # built-in candidates learn from this many last times, or thirty horizons
@@ -59,14 +61,24 @@ class Search:
             raise ValueError(
                 f"No series could be fitted: {self.design.response!r} is entirely missing."
             )
+        # Empty times at either end can neither train a candidate nor score it.
+        first, last = np.flatnonzero(~np.isnan(values).all(axis=0))[[0, -1]].tolist()
+        tried = sample.between(range(sample.first + first, sample.first + last + 1))
+        values = values[:, first : last + 1]
         survey = Survey.of(values[has_data], self.design.pace, self.season_given, horizon[-1])
-        trial = Trial(sample, values, survey, horizon, self.bounds)
+        trial = Trial(tried, values, survey, horizon, self.bounds)
         entries = self._entries(inputs, survey, trial)
         networks = {k: e.recipe for k, e in entries.items() if isinstance(e.recipe, ZeroShot)}
         voters = {name: entry for name, entry in entries.items() if name not in networks}
         with progress_bar(len(entries) + 1) as advance, showing_progress(None):
             for entry in voters.values():
-                trial.add(entry)
+                try:
+                    trial.add(entry)
+                except (ValueError, LearnerError) as error:
+                    raise type(error)(
+                        f"The candidate {entry.name!r} failed when tried on the first "
+                        f"{trial.n_trained:,} times: {error}"
+                    ) from error
                 advance()
             stretches = trial.honest_forecasts(horizon)
             board = with_networks(self._leaderboard(trial, voters), networks, trial, stretches)
@@ -94,7 +106,7 @@ class Search:
 
     def _longest(self, inputs: Inputs) -> int | None:
         """Limit how many times are learnt from, unless the user's choices may need them all."""
-        limited = not (self.entries or self.design.reads_whole_past)
+        limited = not (self.entries or self.design.reads_whole_past or self.design.categorical)
         return max(MOST_TIMES, 30 * self.design.horizon[-1]) if limited else None
 
     def _entries(self, inputs: Inputs, survey: Survey, trial: Trial) -> dict[str, Entry]:
@@ -128,7 +140,7 @@ class Search:
         if trial.forecasts:
             board = trial.leaderboard()
         else:
-            names = pd.Index(entries, name="candidate")
+            names = pd.Index(list(entries)[:MOST_MEMBERS], name="candidate")
             equal = 1 / max(len(names), 1)
             board = pd.DataFrame({"mase": np.nan, "bias": np.nan, "share": equal}, names)
         # The user's candidates are all shown, with no score if they were too long to try.

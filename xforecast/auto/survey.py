@@ -21,7 +21,7 @@ class Survey(NamedTuple):
     pace: Pace
     long_season: int  # a multiple of the season, such as the week of hourly data; or 0
     cycles: tuple[float, ...]  # other periods that the data repeats
-    length: int  # of the typical series, from its first value to the end of the data
+    length: int  # of an established series, from its first value to the end of the data
     gaps: float  # the share of that stretch which is missing
     least: float
     typical: float  # the mean size of a value
@@ -31,7 +31,7 @@ class Survey(NamedTuple):
     def of(cls, values: np.ndarray, pace: Pace, season_given: bool, last_step: int) -> Survey:
         """Measure (series, time) values, each of which has data."""
         lengths = values.shape[-1] - np.isnan(values).argmin(axis=-1)
-        length = int(np.median(lengths))
+        length = int(np.quantile(lengths, 0.9, weights=lengths, method="inverted_cdf"))
         season, days = pace
         if season == 1 and not season_given:
             season = first_peak(autocorrelation(values, 1)[: min(length // 3, LONGEST_SEASON) + 2])

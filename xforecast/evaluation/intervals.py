@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from xforecast.evaluation.folds import fit_window
 from xforecast.evaluation.partitions import Partition, Windows, split
 from xforecast.evaluation.past_errors import Stretch, measured_steps, origin_stride
 from xforecast.forecasters.calibrated import point_forecaster
+from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.forecasting import BATCH_VALUES, VALUES
 from xforecast.kernels.requests import Request
@@ -50,6 +52,8 @@ def calibrate(
                 raise
             continue  # there was too little data by then
         origins = range(test.start - 1, test.stop - 1, stride)
+        if isinstance(ensemble := point_forecaster(earlier.forecaster), Ensemble):
+            earlier = replace(earlier, forecaster=ensemble.without_networks())
         stretches.append(forecast_stretch(earlier, sample, origins, steps))
     return calibrated_on(fitted, inputs, sample, stretches, steps)
 

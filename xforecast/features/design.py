@@ -46,6 +46,7 @@ class Design:
     # Each categorical variable's labels. Empty until they are learnt from training data.
     levels: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
     estimates_gaps: bool = False  # whether a missing lag is estimated from its series' past
+    least_past: int = 0  # the times that a forecast needs, if more than its columns do
 
     def __getstate__(self) -> dict[str, object]:
         # Cached columns would swell every dask task and pickle.
@@ -138,7 +139,7 @@ class Design:
     def max_lag(self) -> int:
         """How many times, ending at the origin, a forecast needs."""
         columns = [*self._origin_columns, *self._step_columns(self.horizon[0])]
-        return max(0, _reach([*columns, *self._targets.values()]))
+        return max(self.least_past, _reach([*columns, *self._targets.values()]))
 
     @cached_property
     def memory(self) -> int:
@@ -156,6 +157,11 @@ class Design:
         """List the steps made on the way to ``last``, in whole rounds of the horizon."""
         block = self.horizon[-1]
         return self.horizon if last <= block else tuple(range(1, -(-last // block) * block + 1))
+
+    def first_origin(self, step: int) -> int:
+        """Count the times before the first origin from which a step can be forecast."""
+        first = self.table(step).first_origin
+        return max(first, self.least_past - 1) if self.least_past else first
 
     def furthest_read(self, step: int) -> int:
         """Count the steps after the origin to the last leading value that a step reads."""

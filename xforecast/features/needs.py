@@ -180,7 +180,7 @@ class Needs:
     def first_origin(self, step: int) -> int:
         """Count the times before the first origin whose lags for a step lie inside the data."""
         step = step if step <= self.horizon[-1] else 1  # later steps are fed back from step 1
-        origins = [design.table(step).first_origin for design in self.designs]
+        origins = [design.first_origin(step) for design in self.designs]
         return min(origins) if self.partial else max(origins)
 
     def furthest_read(self, step: int) -> int:

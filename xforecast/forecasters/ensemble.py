@@ -53,6 +53,17 @@ class Ensemble(Forecaster):
         """The most that any member may read."""
         return max(member.extra_past for member in self.parts)
 
+    def without_networks(self) -> Ensemble:
+        """Return the members whose errors a calibration describes: all, if all are networks."""
+        if not (kept := self._voters):
+            return self
+        return replace(
+            self,
+            parts=tuple(self.parts[n] for n in kept),
+            shares=tuple(self.shares[n] for n in kept),
+            recent=self.recent and tuple(self.recent[n] for n in kept),
+        )
+
     def refit(self, inputs: Inputs) -> tuple[Ensemble, Training]:
         """Train the same members on other data, and keep their shares."""
         recent = self.recent or (None,) * len(self.parts)

@@ -15,7 +15,7 @@ from xforecast.blocks.run import any_lazy, map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.checks import listing
 from xforecast.features.needs import Needs
-from xforecast.features.windows import EWM, Expanding
+from xforecast.features.windows import EWM, Expanding, Rolling
 from xforecast.forecasters.bounds import Bounds, bounds_for
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.protocol import Forecaster
@@ -170,7 +170,7 @@ class Fitted:
     def _warm_up(self, inputs: Inputs) -> int:
         """Count the times until running features are as if the data began where training did."""
         needs, began = self.needs, self.training.span[0]
-        if not needs.reads_whole_past or needs.partial or self.earliest(inputs) == began:
+        if needs.partial or self.earliest(inputs) == began:
             return 0
         windows = [window for design in needs.designs for window in design.windows]
         if any(isinstance(window, Expanding) for window in windows):
@@ -179,7 +179,10 @@ class Fitted:
                 "training began, but this data does not cover that time. Pass it from then on, "
                 "in the data or as history=."
             )
-        return max(window.warm_up for window in windows if isinstance(window, EWM))
+        spans = [window.warm_up for window in windows if isinstance(window, EWM)]
+        if inputs.first > began:
+            spans += [window.window for window in windows if isinstance(window, Rolling)]
+        return max(spans, default=0)
 
 
 def with_timeline(assembly: Assembly, clock: Clock, zero: int, fields: set[str]) -> Assembly:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from xforecast.checks import listing, names_in, whole_number
+from xforecast.checks import listing, names_in, one_of, whole_number
 from xforecast.features.design import Design
 from xforecast.features.differences import Difference, WindowCenter
 from xforecast.forecasters.arguments import read_design, with_gaps_estimated
@@ -20,6 +20,7 @@ from xforecast.labels.layout import read_pool
 from xforecast.learners.choice import resolve_learner
 from xforecast.learners.chronos.pretrained import as_pretrained
 from xforecast.learners.linear.anchored_ridge import AnchoredRidge
+from xforecast.learners.presets import PRESETS
 
 SingleRecipe = Baseline | RegressionRecipe | ZeroShot
 #: The arguments that mean nothing to a pretrained model, and why.
@@ -48,6 +49,8 @@ def read_recipe(
     **columns: Any,
 ) -> SingleRecipe:
     """Check the arguments against the data. ``columns`` are those of `read_design`."""
+    if isinstance(learner, str):
+        one_of(learner, "learner", (*PRESETS, *BASELINES, "pretrained"))
     if is_baseline(learner):
         design, lags = read_design(inputs, **columns), columns.get("response_lags", "auto")
         others = {"pool": pool, "groupby": groupby, "sample": sample}

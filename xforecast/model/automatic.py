@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
+
 from xforecast.auto.own import Candidates, read_candidates
 from xforecast.auto.search import Search
 from xforecast.checks import flag, listing, names_in, warn
@@ -57,6 +59,7 @@ def auto(
     candidates : list of dict, optional
         Your own, each a dict of `fit`'s modelling arguments and optionally a ``"name"``. They
         start from the arguments given here. ``...`` among them stands for the built-in ones.
+        ``[..., {"learner": "pretrained"}]`` adds a pretrained network to them.
     season : int, optional
         The season's length in steps. Default: the clock's, or on integer time the data's.
 
@@ -96,14 +99,22 @@ def auto(
     search = Search(design, season is not None, limits, groups, own, built_in)
     with showing_progress("Trying models" if flag(progress, "progress") else None):
         model = fit_recipe(search, inputs, limits)
-    named = Needs((design,)).predictor_names
-    if (
-        named
-        and built_in
-        and all(name.replace(" ", "_") in BASELINES for name in model.leaderboard.index)
-    ):
-        warn(
-            f"The model does not use {listing(named)}: there were too few complete rows to score "
-            "anything but baselines. Use shorter lags, or drop variables that are mostly missing."
-        )
+    _warn_of_untried(model.leaderboard, search)
     return model
+
+
+def _warn_of_untried(board: pd.DataFrame, search: Search) -> None:
+    """Warn if something that the user gave had no part in the outcome."""
+    design, idle = search.design, board.index[board.mase.isna() & (board.share == 0)]
+    given = [*Needs((design,)).predictor_names, *map(repr, design.features)]
+    if untried := [entry.name for entry in search.entries if entry.name in idle]:
+        warn(
+            f"The candidates {listing(untried)} got no share: too few times are left to score "
+            "them. Give them fewer lags, or use them with fit."
+        )
+    elif given and search.built_in and all(n.replace(" ", "_") in BASELINES for n in board.index):
+        warn(
+            f"The model does not use {listing(given)}: there were too few complete rows to score "
+            "anything but baselines. Use shorter lags and windows, or drop variables that are "
+            "mostly missing."
+        )

@@ -120,7 +120,7 @@ def _require_times(fitted: Fitted, inputs: Inputs, n_steps: int, call: str, reme
     past = fitted.past_needed(inputs)
     if (found := inputs.last - fitted.earliest(inputs) + 1) < past + n_steps:
         if past > fitted.needs.max_lag:
-            remedy += " An EWM needs that many to settle, or all since training began."
+            remedy += " A window or an EWM reads that many, or all since training began."
         raise ValueError(
             f"{call} needs {past + n_steps:,} times with this model, but has {found:,}. {remedy}"
         )

@@ -85,7 +85,7 @@ class CompactDirectForecaster(Described):
         steps : int, optional
             Forecast steps 1 to this. Past the horizon, forecasts are fed back as data.
         quantiles : list of float, optional
-            Add a ``quantile`` dimension. The model must be calibrated.
+            Add a ``quantile`` dimension. The model must be calibrated, or pretrained.
         cumulative : bool, default False
             Give at step k the total of steps 1 to k. Quantiles are then those of the total.
         samples : int, optional
@@ -135,7 +135,7 @@ class CompactDirectForecaster(Described):
         steps : int, optional
             Predict steps 1 to this. Past the horizon, predictions are fed back as data.
         quantiles : list of float, optional
-            Add a ``quantile`` dimension. The model must be calibrated.
+            Add a ``quantile`` dimension. The model must be calibrated, or pretrained.
         cumulative : bool, default False
             Give at step k the total of steps 1 to k, all made from one origin. Quantiles are
             then those of the total.

@@ -77,7 +77,8 @@ def fit(
         ``"linear"``, ``"ranked_lasso"``, ``"tree"``, ``"bag"``, ``"boost"``, ``"gam"``,
         ``"gp"``, ``"kernel"``, ``"svm"``, ``"mlp"``, ``"rnn"``, or any regressor or pipeline.
         It is copied, and a ``random_state`` of None becomes 0. The baselines ``"naive"``,
-        ``"seasonal_naive"`` and ``"climatology"`` read only the response.
+        ``"seasonal_naive"`` and ``"climatology"`` read only the response. ``"pretrained"`` or a
+        `Pretrained` is a network that needs no training.
     pool : str, list of str or ``...``, optional
         Dimensions whose series share learners; ``...`` for all. By default none do.
     groupby : str or list of str, optional

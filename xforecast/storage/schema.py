@@ -115,7 +115,7 @@ PARTS: dict[str, Kind] = {
     "design": record(
         Design,
         "response horizon response_lags pace predictor_lags leading_lags issued static "
-        "categorical features transforms weights multioutput levels estimates_gaps",
+        "categorical features transforms weights multioutput levels estimates_gaps least_past",
     ),
     "pace": record(seasons.Pace, "season step_days"),
     "calendar": record(seasons.Calendar, "fields", lambda fields: seasons.Calendar(*fields)),
