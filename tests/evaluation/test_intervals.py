@@ -315,3 +315,10 @@ def test_refit_calibrates_again_and_a_calibrated_model_need_not_be():
     assert model.calibrate() is model
     wider = width(model.refit(10 * data).forecast(10 * data, quantiles=LEVELS))
     np.testing.assert_allclose(wider, 10 * width(model.forecast(data, quantiles=LEVELS)), rtol=1e-5)
+
+
+def test_a_first_move_after_a_flat_history_widens_the_interval():
+    data = series([5.0] * 199 + [6.0])
+    made = data.direct.fit(horizon=3).calibrate().forecast(data, quantiles=[0.01, 0.99])
+    assert (made.sel(quantile=0.01) <= 5).all()
+    assert (made.sel(quantile=0.99) >= 5.7).all()

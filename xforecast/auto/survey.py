@@ -31,7 +31,9 @@ class Survey(NamedTuple):
     def of(cls, values: np.ndarray, pace: Pace, season_given: bool, last_step: int) -> Survey:
         """Measure (series, time) values, each of which has data."""
         lengths = values.shape[-1] - np.isnan(values).argmin(axis=-1)
-        length = int(np.quantile(lengths, 0.9, weights=lengths, method="inverted_cdf"))
+        length = int(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
+        # Many new series must not hide the season from those that have repeated it.
+        length = max(length, min(int(lengths.max()), 4 * pace.season))
         season, days = pace
         if season == 1 and not season_given:
             season = first_peak(autocorrelation(values, 1)[: min(length // 3, LONGEST_SEASON) + 2])

@@ -23,6 +23,7 @@ from xforecast.labels.inputs import Inputs
 
 SCORED_VALUES = 200_000
 MOST_STEPS = 32
+FEW_SERIES = 20
 
 
 class Trial:
@@ -76,7 +77,7 @@ class Trial:
             "bias": (np.nansum(missed, axis=(1, 2, 3)) / np.where(sizes > 0, sizes, np.nan)).round(
                 9
             ),
-            "share": vote(errors, series, len(np.unique(stretch)), self.survey),
+            "share": self._vote(errors, series, stretch),
         }
         as_scored = np.abs(with_stand_ins(errors)).mean(axis=-1).round(9)
         order = np.lexsort((as_scored, board["mase"]))
@@ -92,11 +93,18 @@ class Trial:
             errors, series, stretch = self._errors(other)
             shares = np.ones(len(made))
             if errors.size:
-                shares = vote(errors, series, len(np.unique(stretch)), self.survey) + 1e-9
+                shares = self._vote(errors, series, stretch) + 1e-9
             combined[..., judged] = blended(
                 [part[..., judged] for part in made], list(shares), self.survey.central
             )
         return [Stretch(self.origins, self.steps, combined)]
+
+    def _vote(self, errors: np.ndarray, series: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+        """Let large series count for more, as totals need, if there are enough to go round."""
+        sizes = np.broadcast_to(self.scale, (len(self.observed), 1, 1)).ravel()[series]
+        n_series = len(np.unique(series))
+        weights = sizes ** (0.5 * n_series / (n_series + FEW_SERIES))
+        return vote(errors * weights / weights.mean(), series, len(np.unique(stretch)), self.survey)
 
     def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return (candidate, value) scaled errors, with each value's series and its stretch.

@@ -58,6 +58,9 @@ class Conditions:
         recent = _trailing_mean(_changes(response, 1), call.origins, self.window - 1)
         # A series that was flat in training may have been launched since.
         unit = np.fmax(usual, np.where(usual > 0, SMALL, 1) * recent)
+        # After a jump far beyond the usual, it is unsure whether the series will stay there.
+        latest = _trailing_mean(_changes(response, 1), call.origins, min(self.window - 1, 1))
+        unit = np.fmax(unit, latest / 4)
         if (new := np.isnan(usual[:, 0, 0])).any():
             unit[new] = self._unit_of_new(call, response[new])
         return unit
