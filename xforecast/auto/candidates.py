@@ -17,6 +17,7 @@ from xforecast.features.windows import Rolling
 from xforecast.labels.layout import Pool
 
 MOST_DENSE_LAGS = 400  # a longer span is read only around the turns of its cycle
+MOST_POOLED_LAGS = 720  # a pool solves one system, so it can afford more
 YEAR_OF_WEEKS = 53 * 7
 BOOSTED_VALUES = (8_000, 5_000_000)  # fewer teach trees little, and more do not fit in memory
 
@@ -129,6 +130,9 @@ class Catalogue:
             yield Candidate("pooled: unscaled, smoothed", longest, [], smooth, ...)
         else:
             yield Candidate("pooled: centred, long", longest, scaled, pool=...)
+        if (span := min(2 * self.survey.long_season, MOST_POOLED_LAGS, self.longest_lag)) > 0:
+            whole = [scaled[0], WindowCenter(span)]
+            yield Candidate("pooled: centred, very long", range(1, span + 1), whole, pool=...)
         centred, kind = [*power, *scaled], f"{named}centred, smoothed"
         yield Candidate(f"pooled: {kind}", twice, centred, smooth, ...)
         if self._recent:
