@@ -98,7 +98,9 @@ class AnchoredEngine(LinearEngine):
         self, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
     ) -> np.ndarray:
         """Predict, and do so afresh for the rows in which a transform or feature hides a spike."""
-        values = super().predict(parameters, owner, panel, origins)
+        calm = len(origins) > 1 and self._is_calm(parameters, owner, panel, origins)
+        guards = {k: v for k, v in parameters.items() if not (calm and k == "spike_limit")}
+        values = super().predict(guards, owner, panel, origins)
         if not self._spikes.hidden_from_rows:
             return values
         owner = owner * (len(parameters["coef"]) > 1)
@@ -134,17 +136,29 @@ class AnchoredEngine(LinearEngine):
         self, block: np.ndarray, places: list[int], parameters: Parameters, table: int
     ) -> None:
         numbers = self._lag_numbers[places]
-        if numbers.any():
+        if numbers.any() and "spike_limit" in parameters:
             is_lag = as_slice(np.flatnonzero(numbers))
             limit, level = (
                 np.broadcast_to(values[:, :1], block.shape[1:])
                 for values in (self._row_limit(parameters), parameters["level"])
             )
             guard_lags(block[is_lag], numbers[is_lag], limit, level)
-        elif len(self._ranged):
+        elif len(self._ranged) and not numbers.any():
             _, rows, columns = np.intersect1d(places, self._ranged, return_indices=True)
             low, high = (parameters[k][:, table, columns].T[..., None] for k in ("low", "high"))
             block[rows] = np.clip(block[rows], low, high)
+
+    def _is_calm(
+        self, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
+    ) -> bool:
+        """Tell from the series, far smaller than their rows, that no lag needs a guard."""
+        lags = self.design.response_lags
+        if not lags or lags[-1] - lags[0] >= len(lags):
+            return False
+        first = max(origins[0] + 1 - lags[-1], panel.start)
+        read = panel.channels[self._lag_channel][:, first : origins[-1] + 1]
+        limit = self._row_limit(parameters)[owner * (len(parameters["coef"]) > 1), :1]
+        return bool((np.abs(np.diff(read)) <= limit).all())
 
     def _row_limit(self, parameters: Parameters) -> np.ndarray:
         """Return the spike limit for a row's lags: none, if `predict` sees to spikes itself."""
