@@ -25,6 +25,7 @@ TABLES = {
         scoreboard.auto_on_scoreboard,
         scoreboard.fit_on_scoreboard,
         scoreboard.pretrained_on_scoreboard,
+        scoreboard.chronos_on_scoreboard,
         uncertainty.intervals,
         uncertainty.calibration_memory,
         accuracy.ett,

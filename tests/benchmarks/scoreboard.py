@@ -27,10 +27,18 @@ def pretrained_on_scoreboard(folder):
     return _summary(_scores(folder, "pretrained", SMALL))
 
 
+def chronos_on_scoreboard(folder):
+    """Time the network alone on these cores, through ``fit``."""
+    return _summary(_scores(folder, "alone", SMALL))
+
+
 def _scores(folder, model, only=""):
     board = folder.resolve().parent / "scoreboard"
     spec = importlib.util.spec_from_file_location("score", board / "score.py")
     spec.loader.exec_module(scorer := importlib.util.module_from_spec(spec))
+    scorer.MODELS["alone"] = lambda past, **asked: past.direct.fit(
+        "y", learner="pretrained", **asked
+    )
     with contextlib.redirect_stdout(io.StringIO()):
         return scorer.run(board, model, only)
 

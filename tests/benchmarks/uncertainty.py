@@ -104,10 +104,14 @@ CASES = {case.__name__: case for case in (electricity, orange_juice, snow, stock
 def intervals(folder):
     warnings.simplefilter("ignore", UserWarning)
     for name, case in CASES.items():
-        for (measure, by_fit), (_, by_auto) in zip(
-            case(folder, fit), case(folder, auto), strict=True
-        ):
-            yield {"data": name, "measure": measure, "fit": float(by_fit), "auto": float(by_auto)}
+        by_auto = {measure: float(value) for measure, value in case(folder, auto)}
+        for measure, value in case(folder, fit):
+            yield {
+                "data": name,
+                "measure": measure,
+                "fit": float(value),
+                "auto": by_auto.get(measure, ""),
+            }
 
 
 def calibration_memory(folder):
