@@ -143,7 +143,9 @@ def counting(time):
 
 def continued(time, n, freq=None):
     clock = find_clock(time, freq)
-    return clock.stamps(clock.ticks(time)[-1] + np.arange(1, n + 1))
+    stamps = clock.stamps(clock.ticks(time)[-1] + np.arange(1, n + 1))
+    # On pandas 2, equal times in different units do not count as equal.
+    return stamps.as_unit(time.unit) if hasattr(time, "unit") else stamps
 
 
 def test_trading_hours_skip_the_night_and_the_weekend():

@@ -116,6 +116,7 @@ def test_arrow_columns_read_like_numpy_ones(kind):
     arrow["shop"] = arrow["shop"].astype(pd.ArrowDtype(pyarrow.dictionary("int8", "string")))
     if kind == "days":
         arrow["ds"] = arrow["ds"].astype("date32[pyarrow]")
+        frame["ds"] = frame["ds"].dt.as_unit("ms")  # as pandas converts them
     before = arrow.copy()
     ds = xf.from_frame(arrow.set_index("ds") if kind == "index" else arrow, "ds", "shop")
     xr.testing.assert_equal(ds, xf.from_frame(frame, "ds", "shop"))

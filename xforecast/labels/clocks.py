@@ -184,7 +184,7 @@ class OffsetClock(Clock):
     ) -> np.ndarray:
         """List the numbers from the start, forwards (1) or backwards (-1)."""
         start = pd.Timestamp(self.start, unit=self.base.unit)
-        walked = pd.date_range(start, end, periods, self.offset * direction)
+        walked = pd.date_range(start, end, periods, self.offset * direction, unit=start.unit)
         # Going backwards, pandas gives 17:00 where going forwards gives 09:00 the next day.
         # Adding zero hours moves each closing time to that opening time.
         if direction < 0 and isinstance(self.offset, pd.offsets.BusinessHour):
