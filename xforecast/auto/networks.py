@@ -16,7 +16,7 @@ import xarray as xr
 
 from xforecast.auto.trial import Trial
 from xforecast.auto.voting import loss_for
-from xforecast.evaluation.past_errors import Stretch
+from xforecast.evaluation.past_errors import Stretch, stride_round
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.forecasting import VALUES
@@ -84,8 +84,7 @@ def _affordable(trial: Trial, networks: Sequence[ZeroShot]) -> tuple[np.ndarray,
     apart = math.ceil(len(whole) * every.step / last)  # how many origins share no targets
     n_origins = min(max(n_forecasts // len(series), min(FEW_ORIGINS, apart)), n_forecasts)
     stride = max(math.ceil(len(whole) / n_origins), math.ceil(last / 2 / every.step))
-    while math.gcd(stride, trial.survey.pace.season) > 1:  # so that origins go round the season
-        stride += 1
+    stride = stride_round(trial.survey.pace.season, at_least=stride)
     origins = whole[(len(whole) - 1) % stride :: stride]
     count = min(n_forecasts // len(origins), len(series))
     return series[((np.arange(count) + 0.5) * len(series) / count).astype(int)], origins

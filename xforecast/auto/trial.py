@@ -10,7 +10,7 @@ import pandas as pd
 from xforecast.auto.entries import Entry
 from xforecast.auto.survey import Survey
 from xforecast.auto.voting import expected_errors, vote, with_stand_ins
-from xforecast.evaluation.past_errors import Stretch
+from xforecast.evaluation.past_errors import Stretch, stride_round
 from xforecast.features.design import Lags
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.ensemble import most_recent
@@ -41,8 +41,7 @@ class Trial:
         self.n_held = min(max(min(survey.length // 5, max(40 * last, 2000)), last), n_times - 1)
         self.n_trained, end = n_times - self.n_held, inputs.last - self.n_held
         stride = max(math.ceil(len(values) * len(self.steps) * self.n_held / SCORED_VALUES), 1)
-        while math.gcd(stride, survey.pace.season) > 1:  # so that origins go round the season
-            stride += 1
+        stride = stride_round(survey.pace.season, at_least=stride)
         self.origins = range(end, inputs.last - self.steps[0] + 1, stride)
         targets = np.add.outer(self.steps, np.array(self.origins, int)) - inputs.first
         observed = values[:, np.minimum(targets, n_times - 1)]

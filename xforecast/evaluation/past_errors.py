@@ -53,8 +53,13 @@ def measured_steps(steps: tuple[int, ...]) -> tuple[int, ...]:
 def origin_stride(n_series: int, n_steps: int, n_origins: int, season: int) -> int:
     """Choose how to thin origins, so that they still visit every place in the season and week."""
     most = max(MOST_ERRORS // (n_series * n_steps), LEAST_ORIGINS)
-    stride = max(math.ceil(n_origins / most), 1)
-    while math.gcd(stride, season * 7) > 1:
+    return stride_round(season * 7, at_least=max(math.ceil(n_origins / most), 1))
+
+
+def stride_round(cycle: int, at_least: int) -> int:
+    """Find the shortest stride, from a least one up, that visits every place in a cycle."""
+    stride = at_least
+    while math.gcd(stride, cycle) > 1:
         stride += 1
     return stride
 
@@ -237,8 +242,7 @@ class PastErrors:
 
 def with_weights(needs: Needs) -> Needs:
     """Also read the weights, since a time that has none is no error."""
-    weights = next((design.weights for design in needs.designs if design.weights), None)
-    return replace(needs, weights=weights)
+    return replace(needs, weights=needs.training_weights)
 
 
 def log_offset_of(needs: Needs) -> float | None:

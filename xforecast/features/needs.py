@@ -108,6 +108,11 @@ class Needs:
         return (*self.observed, *self.leading_lags, *self.static)
 
     @property
+    def training_weights(self) -> str | None:
+        """The variable that weighted the training rows, whether or not a forecast reads it."""
+        return next((design.weights for design in self.designs if design.weights), None)
+
+    @property
     def variables(self) -> set[str]:
         """Every variable that training reads."""
         weights = [design.weights for design in self.designs if design.weights]

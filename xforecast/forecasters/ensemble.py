@@ -76,9 +76,8 @@ class Ensemble(Forecaster):
     def measured(self, inputs: Inputs) -> Training:
         """Gather the facts of all the training data, which a member may have seen only part of."""
         needs = self.needs
-        weights = next((design.weights for design in needs.designs if design.weights), None)
         return Training.measured(
-            inputs, Design(needs.response, (1,), (), needs.pace, weights=weights)
+            inputs, Design(needs.response, (1,), (), needs.pace, weights=needs.training_weights)
         )[0]
 
     def working_size(self, call: Call) -> int:

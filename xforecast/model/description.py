@@ -126,7 +126,7 @@ def request_facts(needs: Needs) -> list[tuple[str, str]]:
         "Categorical": ", ".join(needs.categorical),
         "Features": ", ".join(features),
         "Transform": ", ".join(repr(t) for design in alone for t in design.transforms),
-        "Weights": next((design.weights for design in needs.designs if design.weights), ""),
+        "Weights": needs.training_weights or "",
     }
     return [(name, text) for name, text in facts.items() if text]
 
