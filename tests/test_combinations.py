@@ -23,6 +23,12 @@ FEATURES = [
     xf.Fourier(7.5),
     xf.Calendar("season"),
 ]
+LAGGED_FEATURES = [
+    xf.Seasonal(4, lags=[1, 3]),
+    xf.EOF(2, lags=2),
+    xf.Neighbours(dims="item"),
+    xf.GroupMean("state"),
+]
 # At most one of each kind, in an order that is allowed.
 TRANSFORMS = [
     [xf.FillForward(2)],
@@ -79,6 +85,7 @@ class Case:
         spread = {"samples": 3, "seed": seed} if seed % 3 == 0 else {}
         options |= {"cumulative": isinstance(horizon, int) and seed % 2 == 0}
         options |= {} if options["quantiles"] else spread
+        arguments["features"] += some(LAGGED_FEATURES + [xf.EOF(1, variable="seen")] * (not steps))
         chunks = {"time": pick([-1, 37]), "store": pick([-1, 3]), "item": pick([-1, 1])}
         if seed % 4 == 3:
             taken = ("horizon", "season", "predictors", "leading", "weights")

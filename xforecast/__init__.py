@@ -7,9 +7,11 @@ from xforecast import datasets, plot
 from xforecast.accessor import DirectAccessor
 from xforecast.evaluation.partitions import ExpandingWindow, Holdout, SlidingWindow
 from xforecast.evaluation.result import Evaluation
+from xforecast.features.across import EOF, GroupMean, Neighbours
 from xforecast.features.columns import Column
 from xforecast.features.differences import Difference, FillForward, WindowCenter
 from xforecast.features.powers import BoxCox, Log
+from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly, Detrend
@@ -32,6 +34,7 @@ from xforecast.tables.frames import from_frame
 from xforecast.version import __version__ as __version__
 
 __all__ = [
+    "EOF",
     "EWM",
     "RNN",
     "AnchoredRidge",
@@ -50,15 +53,18 @@ __all__ = [
     "ExpandingWindow",
     "FillForward",
     "Fourier",
+    "GroupMean",
     "Holdout",
     "LearnerError",
     "Log",
     "ModelFileError",
+    "Neighbours",
     "Prepared",
     "Pretrained",
     "RankedLasso",
     "RidgeMLP",
     "Rolling",
+    "Seasonal",
     "SlidingWindow",
     "Standardize",
     "StandardizedRidge",

@@ -12,6 +12,8 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+MOST_LAGS = 100_000
+
 
 def is_whole(value: object) -> TypeGuard[int]:
     """Tell whether a value is an integer. Booleans and durations do not count."""
@@ -25,6 +27,17 @@ def whole_number(value: object, name: str, least: int = 1) -> int:
     if value < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
+
+
+def lags_in(value: object, name: str) -> tuple[int, ...]:
+    """Read n as lags 1 to n, and a list as itself, sorted."""
+    if is_whole(value):
+        if value > MOST_LAGS:
+            raise ValueError(f"{name} can be at most {MOST_LAGS:,}, not {value:,}.")
+        return tuple(range(1, whole_number(value, name) + 1))
+    if not (lags := {whole_number(lag, f"Each of {name}") for lag in as_tuple(value)}):
+        raise ValueError(f"{name} is empty. Give at least lag 1.")
+    return tuple(sorted(lags))
 
 
 def flag(value: object, name: str) -> bool:

@@ -25,13 +25,13 @@ def sample_series(inputs: Inputs, variables: Collection[str]) -> Inputs:
     source = replace(inputs.source, data=data.drop_vars(unnamed))
     axes = sorted(Layout.of(source, None, None).axes, key=lambda axis: str(axis.name))
     most = max(SAMPLE_VALUES // len(inputs.ticks), 1)
-    sample = _load(source, _evenly(axes, most))
+    sample = _load(source, places := _evenly(axes, most))
     filled = _has_data(sample, axes)
     if filled.size < math.prod(source.shape) and filled.mean() < LEAST_FILLED:
         other = _around_data(axes, most, _has_data(source, axes))
         if other and _has_data(denser := _load(source, other), axes).sum() > filled.sum():
-            sample = denser
-    return replace(inputs, source=sample)
+            sample, places = denser, other
+    return inputs.selected(sample, places)
 
 
 def _evenly(axes: Sequence[Axis], most: int) -> Places:

@@ -43,8 +43,12 @@ def plan_chunks(data: Tile, outputs: Outputs, fit: FitKernel | None = None) -> C
     return tuple(_split(sizes, side) for sizes, side in zip(chunks, sides, strict=True))
 
 
-def align(array: Array, chunks: Chunks) -> da.Array:
-    """Give an array these chunks along its series axes and one chunk along the rest."""
+def align(array: Array, chunks: Chunks, read_again: bool = False) -> da.Array:
+    """Give an array these chunks along its series axes and one chunk along the rest.
+
+    With ``read_again``, a large array's blocks are not shared with a later pass, for which each
+    would have to be held in memory.
+    """
     rank = len(chunks)
     wanted = (
         *(
@@ -60,10 +64,13 @@ def align(array: Array, chunks: Chunks) -> da.Array:
         sent = client.scatter(array, broadcast=True, hash=False)
         return da.from_delayed(sent, array.shape, array.dtype).rechunk(wanted, method="tasks")
     held = math.prod(array.chunksize[:rank]) * math.prod(array.shape[rank:]) * array.itemsize
-    if client is None and held > HELD_BYTES and math.prod(array.numblocks[rank:]) > 1:
+    joins_times = held > HELD_BYTES and math.prod(array.numblocks[rank:]) > 1
+    if client is None and (joins_times or (read_again and array.nbytes > HELD_BYTES)):
         meta, name = np.empty((0,) * array.ndim, array.dtype), f"xforecast-read-{array.name}"
         read = partial(_read_block, array)
-        return da.map_blocks(read, chunks=wanted, meta=meta, name=f"{name}-{tokenize(wanted)}")
+        return da.map_blocks(
+            read, chunks=wanted, meta=meta, name=f"{name}-{tokenize(wanted, read_again)}"
+        )
     return array.rechunk(wanted)
 
 

@@ -25,9 +25,14 @@ def map_blocks(kernel: MapKernel, data: Tile) -> Arrays:
     return _unpack(results, 0, kernel.outputs, chunks)
 
 
-def fit_blocks(kernel: FitKernel, data: Tile) -> tuple[Arrays, Arrays]:
-    """Return the kernel's outputs for every series, and its parameters, lazily."""
+def fit_blocks(kernel: FitKernel, data: Tile, read_again: bool = False) -> tuple[Arrays, Arrays]:
+    """Return the kernel's outputs for every series, and its parameters, lazily.
+
+    ``read_again`` says that a pass over the same data will wait for this one.
+    """
     chunks = plan_chunks(data, {**kernel.outputs, **kernel.parameters}, kernel)
+    if read_again:
+        data = Tile({k: align(v, chunks, True) for k, v in data.arrays.items()}, data.shape)
     places = tuple((1,) if axis in kernel.shared else c for axis, c in enumerate(chunks))
     if all(len(chunks[axis]) == 1 for axis in kernel.shared):
         results = solved = _each_block(partial(eager.fit_tiles, kernel), "fit", data, chunks)

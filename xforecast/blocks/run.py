@@ -22,6 +22,15 @@ def map_series(kernel: MapKernel, data: Tile) -> Arrays:
     return map_blocks(kernel, data)
 
 
+def reduce_series(kernel: FitKernel, data: Tile) -> Arrays:
+    """Return the kernel's parameters, for a later pass over the same data to read."""
+    if not any_lazy(data.arrays):
+        return eager.fit_tiles(kernel, data)[1]
+    from xforecast.blocks.lazy import fit_blocks
+
+    return fit_blocks(kernel, data, read_again=True)[1]
+
+
 def fit_series(kernel: FitKernel, data: Tile, lazy: bool = False) -> tuple[Arrays, Arrays]:
     """Return the kernel's outputs for every series, and its parameters."""
     if not (lazy or any_lazy(data.arrays)):

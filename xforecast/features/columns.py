@@ -61,13 +61,16 @@ class Column(NamedTuple):
     baseline: tuple[tuple[Channel, int, float], ...] = ()
     # On an indicator column, the code of the category it marks.
     level: int | None = None
+    # A channel whose value at the origin multiplies it, such as a wave of the season.
+    factor: Channel | None = None
 
     def read(self, channels: Channels, origins: Origins) -> np.ndarray:
         """Return the column's values at these origins, as a view where possible."""
         values = shifted(channels[self.channel], origins, self.offset)
         if self.level is not None:
             return np.where(np.isnan(values), np.nan, values == self.level)
-        return values - self.read_baseline(channels, origins) if self.baseline else values
+        values = values - self.read_baseline(channels, origins) if self.baseline else values
+        return values * shifted(channels[self.factor], origins, 0) if self.factor else values
 
     def read_baseline(self, channels: Channels, origins: Origins) -> np.ndarray:
         """Return what ``read`` subtracts."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from types import UnionType
 from typing import Any
 
 from xforecast.checks import listing
+from xforecast.features.across import EOF, AcrossSeries
 from xforecast.features.columns import FILLED, LEVEL, TARGET, Channel, Column, Table
 from xforecast.features.differences import (
     DRIFT,
@@ -17,12 +19,14 @@ from xforecast.features.differences import (
     WindowCenter,
     undifference,
 )
+from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.seasons import Calendar, Fourier, Pace
 from xforecast.features.transforms import ValueTransform
+from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import PastStatistic
 
 Lags = tuple[int, ...]
-Feature = PastStatistic | Calendar | Fourier
+Feature = PastStatistic | Calendar | Fourier | Seasonal | AcrossSeries
 Transform = ValueTransform | Difference | WindowCenter | FillForward
 
 
@@ -66,12 +70,42 @@ class Design:
     @cached_property
     def seasons(self) -> list[Calendar | Fourier]:
         """The features read from the clock."""
-        return [feature for feature in self.features if not isinstance(feature, PastStatistic)]
+        others = PastStatistic | Seasonal | AcrossSeries
+        return [feature for feature in self.features if not isinstance(feature, others)]
+
+    @cached_property
+    def seasonal_lags(self) -> list[Seasonal]:
+        """The features that multiply lags by waves."""
+        return [feature for feature in self.features if isinstance(feature, Seasonal)]
+
+    @cached_property
+    def clock_readers(self) -> list[Calendar | Fourier]:
+        """What gives channels from the clock, as columns or as factors."""
+        return [*self.seasons, *(feature.waves for feature in self.seasonal_lags)]
+
+    @cached_property
+    def across(self) -> dict[AcrossSeries, str]:
+        """The features that read other series, each with the variable that it reads."""
+        return {
+            feature: (isinstance(feature, EOF) and feature.variable) or self.response
+            for feature in self.features
+            if isinstance(feature, AcrossSeries)
+        }
+
+    def of_field(self, feature: AcrossSeries) -> Design:
+        """Describe the variable of a feature across series, as a response with one lag."""
+        name, weights = self.across[feature], self.weights
+        # Rows are centred after the feature is made, each column on its own level.
+        transforms = [t for t in self.transforms if not isinstance(t, WindowCenter)]
+        if name != self.response:
+            transforms, weights = self.transforms_of(Anomaly | Detrend | FillForward), None
+        options: dict[str, Any] = {"weights": weights, "estimates_gaps": self.estimates_gaps}
+        return Design(name, (1,), (1,), self.pace, transforms=tuple(transforms), **options)
 
     @cached_property
     def timeline_fields(self) -> set[str]:
         """What features and transforms read from the clock."""
-        readers = [*self.seasons, *self.transforms_of(ValueTransform)]
+        readers = [*self.clock_readers, *self.transforms_of(ValueTransform)]
         return {name for reader in readers for name in reader.fields}
 
     @cached_property
@@ -109,7 +143,8 @@ class Design:
     @cached_property
     def read_up_to_origin(self) -> tuple[str, ...]:
         """The variables whose past is read."""
-        own = self.response_lags or self.centre_window or self._differenced
+        own = self.response_lags or self.centre_window or self._differenced or self.seasonal_lags
+        own = own or self.response in self.across.values()
         leading = [n for n in self.known_ahead if self.leading_lags[n][-1] >= self.horizon[0]]
         summarised = [str(window.variable) for window in self.windows]
         names = [self.response] * bool(own) + [*self.predictor_lags, *leading, *summarised]
@@ -233,7 +268,7 @@ class Design:
 
     @cached_property
     def _fixed_columns(self) -> tuple[list[Column], ...]:
-        """The columns that are the same for every step: lags, windows and statics."""
+        """The columns that are the same for every step: lags, features and statics."""
         lagged = [
             self._value(name, "predictor", 1 - lag)
             for name, lags in self.predictor_lags.items()
@@ -244,7 +279,28 @@ class Design:
             Column(name, name, "static", 0, ("value", name), None, name in self.categorical)
             for name in self.static
         ]
-        return lagged, [self._window(window) for window in self.windows], static
+        return lagged, [*map(self._window, self.windows), *self._lagged_features()], static
+
+    def _lagged_features(self) -> Iterator[Column]:
+        """Yield the columns of seasonal lags, and of the features that read other series."""
+        for seasonal in self.seasonal_lags:
+            for lag, wave in product(seasonal.lags, seasonal.waves.names):
+                name = f"{self.response}_{wave}"
+                yield self._value(self.response, "feature", 1 - lag)._replace(
+                    name=f"{name}_Lag{lag}", variable=name, factor=("clock", wave)
+                )
+        for feature, variable in self.across.items():
+            for name, lag in product((f"{variable}_{n}" for n in feature.labels), feature.lags):
+                centred = self.centre_window and variable == self.response
+                yield Column(
+                    f"{name}_Lag{lag}",
+                    name,
+                    "feature",
+                    1 - lag,
+                    ("across", name),
+                    reach=lag + self._warm_up(variable),
+                    baseline=((("level", name), 0, 1),) if centred else (),
+                )
 
     @property
     def _origin_columns(self) -> list[Column]:

@@ -107,6 +107,17 @@ class Needs:
         """Every variable that a call must supply besides the response."""
         return (*self.observed, *self.leading_lags, *self.static)
 
+    @cached_property
+    def fields(self) -> tuple[str, ...]:
+        """The variables besides the response whose modes are read, on any grid."""
+        names = _once_each(design.across.values() for design in self.designs)
+        return tuple(name for name in names if name != self.response)
+
+    @cached_property
+    def reads_other_series(self) -> bool:
+        """Whether a series' forecast depends on the response of others."""
+        return any(self.response in design.across.values() for design in self.designs)
+
     @property
     def training_weights(self) -> str | None:
         """The variable that weighted the training rows, whether or not a forecast reads it."""
@@ -116,7 +127,8 @@ class Needs:
     def variables(self) -> set[str]:
         """Every variable that training reads."""
         weights = [design.weights for design in self.designs if design.weights]
-        return {self.response, *self.predictor_names, *weights}
+        groups = _once_each(getattr(f, "by", ()) for d in self.designs for f in d.across)
+        return {self.response, *self.predictor_names, *self.fields, *groups, *weights}
 
     @cached_property
     def timeline_fields(self) -> set[str]:
@@ -202,14 +214,15 @@ class Needs:
 
 
 def _offsets_read(design: Design, steps: Lags) -> dict[str, np.ndarray]:
-    if not (design.leading_lags or design.observed):
+    if not (design.leading_lags or design.observed or design.across):
         return {}
     block = design.horizon[-1]
     made = np.array(design.steps_up_to(steps[-1]) if design.multioutput else steps)
     origins = np.unique((made - 1) // block * block)
     read = {name: made[:, None] - lags for name, lags in design.leading_lags.items()}
     read |= {name: origins[:, None] + 1 - lags for name, lags in design.predictor_lags.items()}
-    for name in {str(window.variable) for window in design.windows} - {design.response}:
+    summarised = {*(str(window.variable) for window in design.windows), *design.across.values()}
+    for name in summarised - {design.response}:
         read[name] = np.union1d(read.get(name, 0), np.arange(origins[-1] + 1))
     return read
 

@@ -93,6 +93,12 @@ def _with_numbers(design: Design, learnt: np.ndarray) -> list[tuple[ValueTransfo
     return pairs
 
 
+def recent_level(design: Design, values: np.ndarray) -> np.ndarray:
+    """Return what `WindowCenter` takes off the rows of each (series, origin)."""
+    level = Rolling(design.centre_window, min_periods=1)
+    return level.finish(level.scan(values))
+
+
 def derive(
     design: Design, name: str, values: np.ndarray, carried: Carried | None = None, fresh: int = 0
 ) -> dict[Channel, np.ndarray]:
@@ -109,8 +115,7 @@ def derive(
             channels.setdefault(FILLED, values)
             values = difference.apply(values)
         if design.centre_window:
-            level = Rolling(design.centre_window, min_periods=1)
-            channels[LEVEL] = level.finish(level.scan(values))
+            channels[LEVEL] = recent_level(design, values)
     channels["value", name] = values
     for window in design.windows:
         if window.variable != name:
@@ -156,7 +161,7 @@ def build_channels(
                 )
         channels |= derive(design, name, values)
     channels |= {("value", name): variables[name] for name in design.static}
-    for feature in design.seasons:
+    for feature in design.clock_readers:
         for name, values in zip(feature.names, feature.compute(timeline), strict=True):
             channels["clock", name] = values[None]
     return channels

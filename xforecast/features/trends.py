@@ -86,13 +86,7 @@ class Anomaly(ValueTransform):
 
     def on(self, pace: Pace) -> Self:
         """Fill in the period, and choose between harmonics and one mean for each step of it."""
-        period = self.period
-        if period is None and pace.step_days is not None:
-            period = "day" if pace.step_days < 1 else "year"
-        elif period is None and pace.season > 1:
-            period = pace.season
-        if period is None or pace.steps_in(period) < 1.5:
-            raise ValueError("Anomaly finds no cycle on this clock. Give one: Anomaly(period=12).")
+        period = default_cycle(self.period, pace, "Anomaly")
         places = round(pace.steps_in(period))
         harmonics = self.harmonics or (4 if period == "year" and places > 12 else None)
         if harmonics:
@@ -150,6 +144,19 @@ class Anomaly(ValueTransform):
     def _place(self, timeline: Timeline) -> np.ndarray:
         passed = (timeline["month"] - 1) / 12 if self._by_month else phase(timeline, self._cycle)
         return (passed * self.places + 1e-6).astype(int) % self.places
+
+
+def default_cycle(period: float | str | None, pace: Pace, needed_by: str) -> float | str:
+    """Return the period if it is given, or else the main cycle of the clock."""
+    if period is None and pace.step_days is not None:
+        period = "day" if pace.step_days < 1 else "year"
+    elif period is None and pace.season > 1:
+        period = pace.season
+    if period is None or pace.steps_in(period) < 1.5:
+        raise ValueError(
+            f"{needed_by} finds no cycle on this clock. Give one: {needed_by}(period=12)."
+        )
+    return period
 
 
 def _regress(values: np.ndarray, basis: np.ndarray, least_variance: float = 1e-9) -> np.ndarray:

@@ -21,6 +21,7 @@ from xforecast.checks import (
     suggest,
     whole_number,
 )
+from xforecast.features.across import EOF, AcrossSeries, GroupMean, Neighbours
 from xforecast.features.design import Design, Feature, Lags, Transform
 from xforecast.features.differences import MOST_DIFFERENCES, Difference, FillForward, WindowCenter
 from xforecast.features.powers import BoxCox, Log
@@ -29,8 +30,10 @@ from xforecast.features.transforms import ValueTransform
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import PastStatistic
 from xforecast.labels.categories import holds_labels, refuse_numbers_as_text
+from xforecast.labels.geography import require_grid
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.issued import is_issued
+from xforecast.labels.layout import Layout
 from xforecast.labels.source import Source, check_numeric, find_variable
 
 MOST_SEASON = 100_000  # steps, unless the data is longer still
@@ -201,13 +204,43 @@ def _items(value: object, role: str, kinds: UnionType) -> tuple[Any, ...]:
 
 
 def _feature(feature: Feature, source: Source, pace: Pace, categorical: list[str]) -> Feature:
-    if not isinstance(feature, PastStatistic):
+    if isinstance(feature, GroupMean | Neighbours):
+        return _among_series(feature, source)
+    if not isinstance(feature, PastStatistic | EOF):
         return feature.on(pace)
     name = feature.variable or source.response
     variable = find_variable(source.data, name, "the data")
     if source.dim not in variable.dims or name in categorical or variable.dtype.kind not in "fiub":
         raise ValueError(f"{feature} needs a number that varies in time, and {name!r} is not one.")
+    if isinstance(feature, EOF):
+        return _among_series(
+            replace(feature, variable=name), Source.of(source.data, name, source.dim)
+        )
     return replace(feature, variable=name)
+
+
+def _among_series(feature: AcrossSeries, source: Source) -> AcrossSeries:
+    """Fill in the dimensions that a feature reads across, and check them."""
+    if not source.dims:
+        raise ValueError(
+            f"{feature} reads many series, but {source.response!r} is one. Pass the whole field"
+            f"{', or name it with variable=' * isinstance(feature, EOF)}."
+        )
+    if isinstance(feature, GroupMean):
+        try:
+            layout = Layout.of(source, ..., feature.by)
+        except ValueError as error:
+            raise ValueError(f"{feature} takes its labels as groupby= does. {error}") from error
+        if not layout.shared:
+            raise ValueError(f"In {feature} each series is a group of its own. Name fewer labels.")
+        return feature
+    if isinstance(feature, Neighbours):
+        dims = require_grid(source, feature.dims)
+    else:
+        dims = feature.dims or tuple(sorted(map(str, source.dims)))
+    for dim in dims:
+        one_of(dim, f"series dimension for {feature}:", map(str, source.dims))
+    return replace(feature, dims=dims)
 
 
 def _transforms(value: object, pace: Pace) -> list[Transform]:
@@ -249,6 +282,8 @@ def _check_columns(design: Design, n_times: int) -> None:
         raise ValueError(
             f"A window or difference of {longest:,} steps exceeds the data's {n_times:,} times."
         )
+    for feature in (*design.seasonal_lags, *design.across):
+        _steps(feature.lags, f"The lags of {feature}", 1, n_times)
     table = design.step_table(design.horizon[-1])
     if not table.predictors and not design.transforms:
         raise ValueError(

@@ -14,10 +14,13 @@ from dask.base import is_dask_collection
 from xforecast.blocks.run import any_lazy, map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.checks import listing
+from xforecast.features.columns import as_slice
 from xforecast.features.needs import Needs
 from xforecast.features.windows import EWM, Expanding, Rolling
 from xforecast.forecasters.bounds import Bounds, bounds_for
 from xforecast.forecasters.calibrated import point_forecaster
+from xforecast.forecasters.feedback import fed_back
+from xforecast.forecasters.given import Adjusting, Given, Job
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import HAS_DATA, Assembly
@@ -38,6 +41,8 @@ class Fitted:
     forecaster: Forecaster
     training: Training
     bounds: Bounds = None
+    #: If it was cut down to a few series, the data of all, which its features may read.
+    among: Inputs | None = None
 
     def __post_init__(self) -> None:
         for array in self._arrays:
@@ -68,20 +73,23 @@ class Fitted:
         point_forecaster(fitted.forecaster).report(fitted.training, source, quiet)
         return fitted
 
-    def map_state(self, change: Callable[[Array], Array]) -> Fitted:
-        """Return a copy in which every array that has the series axes is changed."""
+    def map_state(self, change: Callable[[Array], Array], of_fields: bool = True) -> Fitted:
+        """Return a copy with every array changed, or only those that have its own series axes."""
         arrays: dict[str, Any] = {
             name: change(array) for name, array in self.training.arrays.items()
         }
         training = replace(self.training, **arrays)
-        return replace(self, forecaster=self.forecaster.map_state(change), training=training)
+        forecaster = self.forecaster.map_state(change, of_fields)
+        return replace(self, forecaster=forecaster, training=training)
 
     def read(self, data: Data, history: Data | None = None, future: Data | None = None) -> Inputs:
         """Put the data of a call on the clock of training."""
         source = Source.of(data, self.needs.response, self.training.dim)
         inputs = Inputs(source, self.training.clock, history, future)
         inputs.check_frequency()
-        return inputs
+        if (among := self.among) is None:
+            return inputs
+        return replace(inputs, whole=among.whole, selections=among.selections)
 
     def run(
         self,
@@ -98,11 +106,9 @@ class Fitted:
         """
         needs, source, training = self.needs, inputs.source, self.training
         forecaster = self.forecaster.serving(request)
-        ahead = needs.read_ahead(request.steps)
-        self.require_known(ahead if not has_future else {})
-        arrays = forecaster.arrays_for(training, source)
-        arrays[HAS_DATA] = training.layout.per_series_for(training.has_data, source, absent=False)
-        arrays |= bounds_for(self.bounds, training, source, forecaster.pools)
+        ahead = self._read_ahead(request.steps, inputs.end - inputs.last, has_future)
+        if (given := self._given(Job(inputs, origins, request.steps, has_future))) is not None:
+            return given.run(inputs, origins, request, targets, has_future, quiet)
         n_steps = needs.steps_up_to(request.steps[-1])[-1]
         since = origins.start - forecaster.extra_past
         assembly, data, zero = inputs.assemble(
@@ -113,6 +119,9 @@ class Fitted:
         trained = range(training.span[0] - zero, training.span[1] + 1 - zero)
         assembly = replace(assembly, began=trained.start)
         call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
+        arrays = forecaster.arrays_for(training, inputs, assembly.ticks(zero))
+        arrays[HAS_DATA] = training.layout.per_series_for(training.has_data, source, absent=False)
+        arrays |= bounds_for(self.bounds, training, source, forecaster.pools)
         tile = Tile({**data.arrays, **arrays}, data.shape)
         lazy = any_lazy(tile.arrays)
         kernel = Forecasting(
@@ -150,16 +159,69 @@ class Fitted:
     def require_known(self, unknown: Mapping[str, np.ndarray]) -> None:
         """Refuse to read, after the origin, a predictor that is seen only up to it."""
         needs = self.needs
-        if names := [name for name in needs.observed if name in unknown]:
+        if names := [name for name in (*needs.observed, *needs.fields) if name in unknown]:
             raise ValueError(
                 f"Going past step {needs.horizon[-1]} would read {listing(names)} after the "
                 "origin, where it is not yet known. Fit a longer horizon, or make it leading= if "
                 "it really is known ahead."
             )
 
+    def feeds_back_together(self, steps: tuple[int, ...]) -> bool:
+        """Tell whether these steps read forecasts of other series."""
+        return steps[-1] > self.needs.horizon[-1] and self.needs.reads_other_series
+
+    def point_forecasts(self, job: Job) -> Array:
+        """Return (*series, step, origin) forecasts, with no warning."""
+        inputs, origins, steps, has_future = job
+        return self.run(inputs, origins, Request(steps), None, has_future, quiet=True)[VALUES]
+
+    def _read_ahead(
+        self, steps: tuple[int, ...], n_fed: int, has_future: bool
+    ) -> dict[str, np.ndarray]:
+        """List the steps after the data that each variable is read at, if they can be known."""
+        needs = self.needs
+        ahead = needs.read_ahead(tuple(range(1, n_fed + steps[-1] + 1)) if n_fed else steps)
+        self.require_known({k: v for k, v in ahead.items() if not has_future or k in needs.fields})
+        return ahead
+
+    def _given(self, job: Job) -> Fitted | None:
+        """Make the point forecasts that tiles cannot, and return a model that just holds them."""
+        point = point_forecaster(self.forecaster)
+        if isinstance(point, Adjusting):
+            values = replace(self, forecaster=point.parts[0]).point_forecasts(job)
+            values = point.adjusted(values, job, self.training, self.bounds)
+        elif self.feeds_back_together(job.steps) and not isinstance(point, Given):
+            values = self._fed_back(job)
+        else:
+            return None
+        given: Forecaster = Given(self.needs, point.pools, state={VALUES: values})
+        if point is not self.forecaster:
+            given = replace(self.forecaster, parts=(given,))
+        return replace(self, forecaster=given)
+
+    def _fed_back(self, job: Job) -> Array:
+        needs = self.needs
+        if needs.issued or job.inputs.selections:
+            raise ValueError(
+                f"With features that read other series, going past step {needs.horizon[-1]} "
+                f"needs {'no issued forecasts' if needs.issued else 'a model of all series'}. "
+                f"Fit with horizon={job.steps[-1]}."
+            )
+
+        def one_round(inputs: Inputs, origins: range) -> dict[str, Array]:
+            made = self.point_forecasts(Job(inputs, origins, needs.horizon, job.has_future))
+            return {needs.response: made}
+
+        past_read = None if needs.reads_whole_past else needs.past_read + self.forecaster.extra_past
+        n_steps = needs.steps_up_to(job.steps[-1])[-1]
+        made = fed_back(one_round, job.inputs, job.origins, n_steps, past_read)[needs.response]
+        return made[..., as_slice(np.array(job.steps) - 1), :]
+
     @property
     def _arrays(self) -> list[Array]:
-        states = [self.training.arrays, *(part.state for part in self.forecaster.walk())]
+        parts = list(self.forecaster.walk())
+        states = [self.training.arrays, *(part.state for part in parts)]
+        states += [field.state for part in parts for field in part.fields]
         return [array for state in states for array in state.values()]
 
     @cached_property

@@ -11,6 +11,7 @@ import numpy as np
 
 from xforecast.display import Facts
 from xforecast.features.needs import Needs
+from xforecast.forecasters.fields import Field
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.requests import Call, Request
 from xforecast.kernels.tiles import Array, Arrays, Tile
@@ -40,6 +41,8 @@ class Forecaster(ABC):
     state: Mapping[str, Array] = field(default_factory=dict)
     #: The forecasters that it combines or wraps.
     parts: tuple[Forecaster, ...] = ()
+    #: What its features across series learnt. Their series may be more than its own, or others.
+    fields: tuple[Field, ...] = ()
 
     @property
     @abstractmethod
@@ -66,11 +69,7 @@ class Forecaster(ABC):
     # What a kind may override
 
     def state_for(self, training: Training, source: Source) -> dict[Hashable, Array]:
-        """Line its state up with the series of a call, by label.
-
-        This sees all series at once, before they are cut into tiles. So it is also the place to
-        add arrays that are computed across series.
-        """
+        """Line its state up with the series of a call, by label."""
         needed_by = type(self).__name__.lower()
         return {
             name: training.layout.per_series_for(array, source, needed_by=needed_by)
@@ -126,16 +125,22 @@ class Forecaster(ABC):
         for part in self.parts:
             yield from part.walk()
 
-    def map_state(self, change: Callable[[Array], Array]) -> Self:
-        """Return a copy with every array changed, in the order of `walk`."""
-        state = {name: change(array) for name, array in self.state.items()}
-        return replace(self, state=state, parts=tuple(p.map_state(change) for p in self.parts))
+    def map_state(self, change: Callable[[Array], Array], of_fields: bool = True) -> Self:
+        """Return a copy with every array changed, or only those that have its own series axes."""
+        return replace(
+            self,
+            state={name: change(array) for name, array in self.state.items()},
+            parts=tuple(part.map_state(change, of_fields) for part in self.parts),
+            fields=tuple(f.map_state(change) if of_fields else f for f in self.fields),
+        )
 
-    def arrays_for(self, training: Training, source: Source) -> dict[Hashable, Array]:
-        """Gather `state_for` of itself and its parts, whose keys become (number, key)."""
-        arrays = self.state_for(training, source)
+    def arrays_for(self, training: Training, inputs: Inputs, ticks: range) -> dict[Hashable, Array]:
+        """Gather what it reads besides the data. Its parts' keys become (number, key)."""
+        arrays = self.state_for(training, inputs.source)
+        for one in self.fields:
+            arrays |= one.arrays_for(inputs, ticks)
         for number, part in enumerate(self.parts):
-            arrays |= {(number, k): v for k, v in part.arrays_for(training, source).items()}
+            arrays |= {(number, k): v for k, v in part.arrays_for(training, inputs, ticks).items()}
         return arrays
 
     def run_part(self, number: int, call: Call, tile: Tile, response: np.ndarray) -> Arrays:

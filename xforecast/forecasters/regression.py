@@ -16,6 +16,7 @@ from xforecast.checks import warn
 from xforecast.display import Facts, estimator_text
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
+from xforecast.forecasters.field_kinds import learn_fields
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import GROUP, LEARNT, RANK
@@ -179,7 +180,11 @@ class RegressionRecipe:
             engine = replace(
                 engine, validation_start=n_times - n_validating if n_validating else None
             )
-        data = Tile({**data.arrays, GROUP: groups, RANK: ranks}, data.shape)
+        arrays = {**data.arrays, GROUP: groups, RANK: ranks}
+        fields = learn_fields(design, inputs, n_validating, lazy)
+        for field in fields:
+            arrays |= field.arrays_for(inputs, range(inputs.first, inputs.last + 1))
+        data = Tile(arrays, data.shape)
         measuring = Measuring(assembly, design, n_validating)
 
         def train(part: Engine) -> tuple[Arrays, Arrays]:
@@ -194,7 +199,8 @@ class RegressionRecipe:
         if LEARNT in measured:
             state[LEARNT] = measured[LEARNT]
         options = layout.shared, layout.groups, self.validation, self.sample
-        return Regression(engine, *options, state=state), Training.of(inputs, layout, measured)
+        regression = Regression(engine, *options, state=state, fields=fields)
+        return regression, Training.of(inputs, layout, measured)
 
     def _check_length(self, n_times: int) -> None:
         last = self.design.tables[-1]

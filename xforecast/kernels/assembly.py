@@ -11,8 +11,16 @@ import numpy as np
 from xforecast.features.columns import WEIGHT, Channel
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
-from xforecast.features.panel import Panel, build_channels, counted, learn_transforms, to_codes
+from xforecast.features.panel import (
+    Panel,
+    build_channels,
+    counted,
+    learn_transforms,
+    recent_level,
+    to_codes,
+)
 from xforecast.features.seasons import Timeline
+from xforecast.kernels.field_channels import field_channels
 from xforecast.kernels.tiles import Tile
 
 LEARNT = "learnt"  # each series' transform numbers
@@ -49,6 +57,10 @@ class Assembly:
     def times(self) -> slice:
         """The part of the panel that the data covers."""
         return slice(self.start, self.stop)
+
+    def ticks(self, zero: int) -> range:
+        """Return those times as ticks, given the tick of the panel's first slot."""
+        return range(zero + self.start, zero + self.stop)
 
     def variable(self, tile: Tile, name: str) -> np.ndarray:
         """Return (series or 1, time) values, with one time for a static variable."""
@@ -104,6 +116,14 @@ class Assembly:
         variables = {design.response: response, **{n: self.variable(tile, n) for n in names}}
         stretches = {name: self._stretches(name) for name in design.estimated}
         channels = build_channels(design, variables, self.timeline, learnt, stretches)
+        for feature, variable in design.across.items():
+            own = channels["value", design.response][:, self.times]
+            for label, part in zip(feature.labels, field_channels(feature, tile, own), strict=True):
+                name, values = f"{variable}_{label}", np.empty((len(part), self.width))
+                values[:, : self.start] = values[:, self.stop :] = np.nan
+                values[:, self.times], channels["across", name] = part, values
+                if design.centre_window and variable == design.response:
+                    channels["level", name] = recent_level(design, values)
         for name in design.issued:
             for step in self.issued_steps:
                 channels["issue", name, step] = self.issue(tile, name, step)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.categories import passed_with_warning, warn_of_unseen
 from xforecast.labels.clocks import Clock
 from xforecast.labels.issued import ISSUE_DIMS, issue_places
+from xforecast.labels.selection import Indexer, Selections, moved
 from xforecast.labels.source import (
     Data,
     Source,
@@ -43,6 +44,12 @@ class Inputs:
     clock: Clock
     history: Data | None = None
     future: Data | None = None
+    #: If these are only some of the series, all of them, and how these were selected.
+    whole: Inputs | None = None
+    selections: Selections = ()
+    #: Forecasts that take the place of data, as (*series, tick) at ``fed_ticks``.
+    fed: Mapping[str, Array] = field(default_factory=dict)
+    fed_ticks: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     def __post_init__(self) -> None:
         if self.future is not None and not isinstance(self.future, xr.DataArray):
@@ -70,6 +77,29 @@ class Inputs:
         """The data's latest tick."""
         return int(self.ticks.max())
 
+    @property
+    def end(self) -> int:
+        """The latest tick of the data and of any forecasts that are fed back."""
+        return int(self.fed_ticks.max(initial=self.last))
+
+    def about(self, name: str) -> Inputs:
+        """Return the same data with another variable as its response."""
+        if name == self.source.response:
+            return self
+        source = Source.of(self.source.data, name, self.source.dim)
+        same_series = set(source.dims) == set(self.source.dims)
+        fed = {k: moved(v, self.source, source) for k, v in self.fed.items() if same_series}
+        return replace(self, source=source, whole=self.whole and self.whole.about(name), fed=fed)
+
+    def of_all_series(self, name: str) -> Inputs:
+        """Return a variable as the response, with the series that a selection left out."""
+        return (self.whole or self).about(name)
+
+    def selected(self, source: Source, positions: Mapping[Hashable, Indexer]) -> Inputs:
+        """Take some series as the source, and remember the rest for features that read them."""
+        selections = (*self.selections, positions)
+        return replace(self, source=source, whole=self.whole or self, selections=selections)
+
     def between(self, ticks: range) -> Inputs:
         """Keep the times within a range."""
         places = np.flatnonzero((self.ticks >= ticks.start) & (self.ticks < ticks.stop))
@@ -81,9 +111,9 @@ class Inputs:
             if self.source.dim not in self.source.coords
             else self.source.data
         )
-        return Inputs(
-            replace(self.source, data=data.isel({self.source.dim: as_slice(places)})), self.clock
-        )
+        source = replace(self.source, data=data.isel({self.source.dim: as_slice(places)}))
+        whole = self.whole and self.whole.between(ticks)
+        return Inputs(source, self.clock, whole=whole, selections=self.selections)
 
     def keeping(self, names: Collection[Hashable]) -> Inputs:
         """Drop the data variables that are not named, nor describe the response."""
@@ -128,7 +158,7 @@ class Inputs:
         if since is not None and not needs.reads_whole_past:
             first = max(first, since - needs.past_read + 1)
         start = needs.memory + n_steps
-        zero, stop = first - start, start + self.last - first + 1
+        zero, stop = first - start, start + self.end - first + 1
         ticks = np.arange(zero, zero + stop + n_steps)
         if earliest is not None and earliest > first:
             first, start = earliest, earliest - zero
@@ -147,12 +177,14 @@ class Inputs:
                 before = (earlier >= first) & (earlier < self.ticks.min())
                 stretches["history"] = history, earlier, before
             if ahead and name in ahead:
-                stretches["future"] = self._later(name, self.last + ahead[name], n_steps)
+                stretches["future"] = self._later(name, self.last + ahead[name], ticks[-1])
             for where, (other, stamped, wanted) in stretches.items():
                 holder = self.source.data if other is None else other
                 if wanted.any() and (name in required or name in holder.variables):
                     array = self._read(needs, name, (self.source.dim,), other, where)
                     add(name, where, *_select(array, stamped - zero, wanted))
+            if name in self.fed and (wanted := self.fed_ticks >= first).any():
+                add(name, "fed back", *_select(self.fed[name], self.fed_ticks - zero, wanted))
         for name in needs.static:
             add(name, "the data", self._read(needs, name, ())[..., None], slice(0, 1))
         for name in needs.issued:
@@ -219,7 +251,7 @@ class Inputs:
         """Return the future as a Dataset, in which an unnamed array is ``name``."""
         return as_dataset(self.future, str(getattr(self.future, "name", None) or name), "future")
 
-    def _later(self, name: str, needed: np.ndarray, n_steps: int) -> Stretch:
+    def _later(self, name: str, needed: np.ndarray, furthest: int) -> Stretch:
         """Find a variable's future, and require the ticks that will be read."""
         if self.future is None:
             raise ValueError(
@@ -234,7 +266,7 @@ class Inputs:
         ticks, off = (
             self.clock.locate(index) if len(index) else (np.empty(0, int), np.empty(0, bool))
         )
-        wanted = ~off & (ticks > self.last) & (ticks <= self.last + n_steps)
+        wanted = ~off & (ticks > self.last) & (ticks <= furthest)
         present = self.clock.ticks(index[wanted]) if wanted.any() else ticks[wanted]
         if self.source.dim in variable.dims and not is_dask_collection(variable.data):
             others = [dim for dim in variable.dims if dim != self.source.dim]

@@ -139,10 +139,10 @@ class Layout:
             return f"the group that holds {', '.join(names)}"
         return ", ".join(names) or ("the pooled series" if axes else "the series")
 
-    def parameters_for(self, array: Array, source: Source) -> Array:
-        """Line a parameter up with new data, whose unpooled labels must all be known."""
+    def parameters_for(self, array: Array, source: Source, absent: float | None = None) -> Array:
+        """Line a parameter up with new data. Unpooled labels that are new get ``absent``."""
         problem = "have no learner. Train on them, or pool over it so that they share one."
-        return self._line_up(array, source, self.shared, problem, None)
+        return self._line_up(array, source, self.shared, problem, absent)
 
     def per_series_for(
         self, array: Array, source: Source, absent: float | None = None, needed_by: str = ""

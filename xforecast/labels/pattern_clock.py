@@ -117,7 +117,7 @@ class PatternClock(Clock):
             longest = LONGEST_SEASON * (1 if per_day * spacing == day else 2)
             seasons = [per_day] if alike else [per_week, per_day]
             shorter = StepClock(self.base, 0, spacing).pace.season
-            return Pace(next((n for n in seasons if n <= longest), shorter), spacing / day)
+            return Pace(next((n for n in seasons if n <= longest), shorter), float(spacing / day))
         step_days = self.days.pace.step_days or 1
         if not self.rules:
             return Pace(per_week if self.step == 1 else 1, step_days * self.step)

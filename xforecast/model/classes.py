@@ -22,6 +22,7 @@ from xforecast.features.needs import Needs
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibration, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
+from xforecast.forecasters.field_kinds import Modes
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.protocol import Recipe
 from xforecast.forecasters.regression import Regression
@@ -308,6 +309,37 @@ class CompactDirectForecaster(Described):
         """A linear learner's intercept, as ``(horizon, *unpooled dims)``."""
         return LearnerView.of(self._fitted, "intercept").intercept()
 
+    @property
+    def modes(self) -> xr.DataArray:
+        """The patterns of the model's first `EOF`, as ``(mode, *grid)``, ready for a map.
+
+        Each is the anomaly that goes with a strength of 1, in the units of the field after its
+        transforms. The coordinate ``variance_share`` says how much of the field each explains.
+
+        Examples
+        --------
+        >>> import xforecast as xf
+        >>> xf.datasets.air_temperature().direct.fit("tas", features=[xf.EOF(3)]).modes.sizes
+        Frozen({'mode': 3, 'lat': 19, 'lon': 25})
+        """
+        return self.modes_of(None)
+
+    def modes_of(self, variable: str | None) -> xr.DataArray:
+        """Return `modes` for one of several fields.
+
+        Examples
+        --------
+        >>> import xforecast as xf
+        >>> model = xf.datasets.air_temperature().direct.fit("tas", features=[xf.EOF(3)])
+        >>> model.modes_of("tas").mode.values
+        array([1, 2, 3])
+        """
+        for field in (f for part in self._fitted.forecaster.walk() for f in part.fields):
+            if isinstance(field, Modes) and variable in (None, field.design.response):
+                return field.labelled()
+        of = f" of {variable!r}" if variable else ""
+        raise AttributeError(f"This model has no modes{of}. Fit with features=[xf.EOF(10)].")
+
     def learner(self, horizon: int, **labels: object) -> BaseEstimator:
         """Return a copy of the fitted scikit-learn estimator of one step and series.
 
@@ -549,7 +581,10 @@ class DirectForecaster(CompactDirectForecaster):
 def _calibrated(
     fitted: Fitted, inputs: Inputs, partition: Partition | None, steps: tuple[int, ...]
 ) -> Fitted:
-    sample = sample_series(inputs, fitted.forecaster.recipe.variables)
+    if fitted.feeds_back_together(steps):  # a sample of the series could not do so
+        sample = replace(inputs, source=replace(inputs.source, data=inputs.source.data.compute()))
+    else:
+        sample = sample_series(inputs, fitted.forecaster.recipe.variables)
     return calibrate(fitted, inputs, sample, partition, steps)
 
 

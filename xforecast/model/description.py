@@ -43,8 +43,8 @@ class Described:
 
     @property
     def predictor_names(self) -> tuple[str, ...]:
-        """Every variable read besides the response: observed, leading, then static."""
-        return self._needs.predictor_names
+        """Every variable read besides the response: observed, leading, static, then fields."""
+        return tuple(dict.fromkeys((*self._needs.predictor_names, *self._needs.fields)))
 
     @property
     def predictor_lags(self) -> dict[str, Lags]:
@@ -111,7 +111,7 @@ def request_facts(needs: Needs) -> list[tuple[str, str]]:
 
     alone = needs.designs if len(needs.designs) == 1 else ()
     features = [
-        f"{f.variable}_{f.label}" if isinstance(f, PastStatistic) else repr(f)
+        f"{f.variable}_{f.label}" if isinstance(f, PastStatistic) else str(f)
         for design in alone
         for f in design.features
     ]

@@ -95,7 +95,8 @@ def fit(
     weights : str, optional
         A variable that weighs each row, read at the target time. Zero or NaN leaves it out.
     features : list, optional
-        Of `Rolling`, `Expanding`, `EWM`, `Calendar` and `Fourier`.
+        Of `Rolling`, `Expanding`, `EWM`, `Calendar`, `Fourier` and `Seasonal`, and to read other
+        series `EOF`, `Neighbours` and `GroupMean`.
     transform : list, optional
         Of `Log`, `BoxCox`, `Standardize`, `Anomaly`, `Detrend`, `Difference`, `WindowCenter`
         and `FillForward`. They apply in order, and are undone in every result.

@@ -20,6 +20,7 @@ from xforecast.features.columns import WEIGHT, Channel, Column, Origins, as_slic
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.arguments import read_design
+from xforecast.forecasters.field_kinds import learn_fields
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.regression import Regression
 from xforecast.kernels.assembly import Assembly
@@ -27,11 +28,12 @@ from xforecast.kernels.preparing import Preparing
 from xforecast.kernels.tiles import Array, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
+from xforecast.labels.selection import Indexer
 from xforecast.labels.source import Data, as_dataset
 from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.description import Described, request_facts
 from xforecast.model.fit import read_inputs
-from xforecast.model.subsets import Indexer, select_inputs, select_model
+from xforecast.model.subsets import select_inputs, select_model
 
 
 def prepare(
@@ -142,6 +144,8 @@ class Prepared(Described):
         model = self.model and select_model(self.model, inputs.source, indexers)
         for dim, indexer in indexers.items():
             inputs = select_inputs(inputs, dim, indexer)
+        if model and any(part.fields for part in model._fitted.forecaster.walk()):
+            model = CompactDirectForecaster(replace(model._fitted, among=inputs))
         return replace(self, _inputs=inputs, model=model)
 
     def compute(self) -> Prepared:
@@ -261,7 +265,7 @@ class Prepared(Described):
 
     @cached_property
     def _channels(self) -> Mapping[Any, Array]:
-        design, source, (assembly, data, _) = self._design, self._inputs.source, self._plan
+        design, source, (assembly, data, zero) = self._design, self._inputs.source, self._plan
         dtypes: dict[Channel, DTypeLike] = (
             {WEIGHT: float} if design.weights in assembly.pieces else {}
         )
@@ -270,12 +274,17 @@ class Prepared(Described):
             *(t for table in design.tables for t in table.targets),
         ):
             dtypes |= {channel: float for channel, _, _ in column.baseline}
-            dtypes[column.channel] = self._dtype(column)
-        learnt = {}
-        if self.model is not None:
-            learnt = self.model._fitted.training.learnt_for(
-                design, _shown(self.model).state, source
-            )
+            dtypes |= {column.factor: float} if column.factor else {}
+            dtypes.setdefault(column.channel, self._dtype(column))
+        learnt: dict[Hashable, Array] = {}
+        if self.model is None:
+            fields = learn_fields(design, self._inputs, lazy=True)
+        else:
+            shown = _shown(self.model)
+            learnt = self.model._fitted.training.learnt_for(design, shown.state, source)
+            fields = shown.fields
+        for field in fields:
+            learnt |= field.arrays_for(self._inputs, assembly.ticks(zero))
         channels = map_series(
             Preparing(assembly, design, dtypes), Tile({**data.arrays, **learnt}, data.shape)
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +15,9 @@ from xforecast.forecasters.regression import Regression
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis
+from xforecast.labels.selection import Indexer
 from xforecast.labels.source import Source, as_dataset, find_labels, labels_of, require_labels
 from xforecast.model.classes import CompactDirectForecaster
-
-Indexer = int | slice | Sequence[int] | np.ndarray
 
 
 def select_inputs(inputs: Inputs, dim: Hashable, indexer: Indexer) -> Inputs:
@@ -38,7 +37,7 @@ def select_inputs(inputs: Inputs, dim: Hashable, indexer: Indexer) -> Inputs:
             problem = "are not in history. Add them, as NaN if need be."
             require_labels(dim, wanted, np.atleast_1d(places), problem)
             history = history.isel({dim: places}).assign_coords(numbered)
-    return replace(inputs, source=replace(source, data=data), history=history)
+    return replace(inputs.selected(replace(source, data=data), {dim: indexer}), history=history)
 
 
 def select_model(
@@ -70,7 +69,7 @@ def _fits_series_alone(fitted: Fitted) -> bool:
     one = fitted.forecaster
     if not isinstance(one, Regression):
         return False
-    return not (one.shared or one.groups or one.design.categorical or one.sample)
+    return not (one.shared or one.groups or one.design.categorical or one.sample or one.fields)
 
 
 def _places(axis: Axis, source: Source, indexer: Indexer) -> np.ndarray | None:
@@ -92,5 +91,5 @@ def _cut(fitted: Fitted, number: int, places: np.ndarray) -> Fitted:
     def cut(array: Array) -> Array:
         return array[at] if array.shape[number] > 1 else array  # length 1 is shared by all
 
-    fitted = fitted.map_state(cut)
+    fitted = fitted.map_state(cut, of_fields=False)
     return replace(fitted, training=replace(fitted.training, axes=tuple(axes)))

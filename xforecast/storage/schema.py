@@ -17,8 +17,10 @@ from sklearn.linear_model import LinearRegression, Ridge
 
 from xforecast.auto.entries import Entry
 from xforecast.auto.search import Search
-from xforecast.features import differences, powers, seasons, transforms, trends, windows
+from xforecast.features import across, differences, powers, seasons, transforms, trends, windows
 from xforecast.features.design import Design
+from xforecast.features.seasonal_lags import Seasonal
+from xforecast.forecasters import field_kinds
 from xforecast.forecasters.baselines import Baseline
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibrated, FixedWidths
@@ -82,7 +84,10 @@ PARTS: dict[str, Kind] = {
     ),
     "axis": record(Axis, "name size labels attrs"),
     # Forecasters
-    "regression": record(Regression, "engine shared groups validation sample state"),
+    "regression": record(Regression, "engine shared groups validation sample state fields"),
+    "modes": record(field_kinds.Modes, "feature design axes began state coords"),
+    "surroundings": record(field_kinds.Surroundings, "feature design axes began state rings"),
+    "groups": record(field_kinds.Groups, "feature design axes began state"),
     "baseline": record(Baseline, "name design state"),
     "ensemble": record(Ensemble, "members=parts shares leaderboard search partial recent central"),
     "search": record(Search, "design season_given bounds groupby entries built_in"),
@@ -123,6 +128,10 @@ PARTS: dict[str, Kind] = {
     "rolling": record(windows.Rolling, "window statistic variable min_periods"),
     "expanding": record(windows.Expanding, "statistic variable"),
     "ewm": record(windows.EWM, "alpha variable"),
+    "seasonal": record(Seasonal, "period harmonics lags"),
+    "eof": record(across.EOF, "n lags variable dims"),
+    "neighbours": record(across.Neighbours, "radius lags dims"),
+    "group mean": record(across.GroupMean, "by lags"),
     "log": record(powers.Log, "offset strict"),
     "box-cox": record(powers.BoxCox, "power offset strict"),
     "standardize": record(transforms.Standardize, "lag"),

@@ -17,7 +17,7 @@ from xforecast.learners.linear.anchors import Lags
 from xforecast.learners.linear.extent import Extent, recent_mean
 from xforecast.learners.linear.linear_engine import LinearEngine
 from xforecast.learners.linear.moments import Owned
-from xforecast.learners.linear.ranges import trusted_range
+from xforecast.learners.linear.ranges import RANGE_MARGIN, trusted_range
 from xforecast.learners.linear.shrinkage import in_proportion, solve_anchored
 from xforecast.learners.linear.spike_guard import SpikeGuard
 from xforecast.learners.linear.spikes import guard_lags
@@ -88,9 +88,15 @@ class AnchoredEngine(LinearEngine):
         if len(self._ranged):
             number = {channel: i for i, channel in enumerate(self._ranged_channels)}
             read = [[number[t.predictors[i].channel] for i in self._ranged] for t in self._measured]
-            seen = extent.low[places][:, read], extent.high[places][:, read]
+            low, high = extent.low[places][:, read], extent.high[places][:, read]
+            columns = [self.tables[0].predictors[i] for i in self._ranged]
+            # A column less its level has another range than its channel, which its rows bound.
+            centred = np.array([bool(c.baseline) for c in columns])
+            low, high = (np.where(centred, np.nan, end) for end in (low, high))
+            # Other series follow a trend as the lags do, and only a spike should be held back.
+            margins = np.array([1 if c.channel[0] == "across" else RANGE_MARGIN for c in columns])
             solved["low"], solved["high"] = trusted_range(
-                moments, self._ranged, seen[0], seen[1], solution.unexplained
+                moments, self._ranged, low, high, solution.unexplained, margins
             )
         return self._placed(solved, owners, n_owners)
 
@@ -220,7 +226,7 @@ class AnchoredEngine(LinearEngine):
         """
         return np.flatnonzero(
             [
-                not (c.role == "response lag" or (c.span and self._follows_level(c)))
+                not (c.channel == self._lag_channel or (c.span and self._follows_level(c)))
                 and c.level is None
                 for c in self.tables[0].predictors
             ]

@@ -36,7 +36,8 @@ class LagPlan:
         cls, tables: Sequence[Table], n_times: int, same: dict[Channel, Channel]
     ) -> LagPlan | None:
         """Plan for plain shifted columns. Return None for others, or for a short series."""
-        if any(c.baseline or c.level is not None or c.reach is None for c in tables[0].columns):
+        columns = tables[0].columns
+        if any(c.baseline or c.factor or c.level is not None or c.reach is None for c in columns):
             return None
         numbers: dict[Channel, int] = {}
         named = [

@@ -11,7 +11,12 @@ RANGE_MARGIN = 0.15
 
 
 def trusted_range(
-    moments: Moments, places: np.ndarray, low: np.ndarray, high: np.ndarray, unexplained: np.ndarray
+    moments: Moments,
+    places: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    unexplained: np.ndarray,
+    margins: np.ndarray | float = RANGE_MARGIN,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Widen the range of the columns at ``places``, without end as the noise falls to nothing.
 
@@ -22,5 +27,5 @@ def trusted_range(
     row_weight = moments.divisor / np.maximum(moments.n_rows, 1)
     reach = np.sqrt(diagonal(moments.scatter)[..., places] / row_weight[..., None])
     low, high = np.fmax(low, mean - reach), np.fmin(high, mean + reach)
-    margin = RANGE_MARGIN * np.abs(high - low) / np.sqrt(unexplained)[..., None]
+    margin = margins * np.abs(high - low) / np.sqrt(unexplained)[..., None]
     return low - margin, high + margin

@@ -12,6 +12,7 @@ from xforecast.features.columns import FILLED, TARGET, WEIGHT, Channel, Table
 from xforecast.features.design import Design
 from xforecast.features.differences import Difference, FillForward
 from xforecast.features.panel import Panel, counted, derive
+from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.windows import Rolling
 from xforecast.learners.linear.spikes import (
     Jumps,
@@ -34,7 +35,8 @@ class SpikeGuard:
         """Whether a row mixes a spike into other values, so that its lags alone cannot undo it."""
         design = self.design
         rolls = any(w.variable == design.response for w in self._bounded.windows)
-        return bool(rolls or design.centre_window or design.transforms_of(Difference))
+        reshapes = design.centre_window or design.transforms_of(Difference)
+        return bool(rolls or reshapes or design.seasonal_lags)
 
     def measure(self, panel: Panel) -> tuple[Jumps, np.ndarray]:
         """Return each series' jumps and latest level, from the times that have weight."""
@@ -125,7 +127,7 @@ class SpikeGuard:
     @cached_property
     def _bounded(self) -> Design:
         """The same without the features that read the whole past, which keep to their range."""
-        features = (f for f in self.design.features if isinstance(f, Rolling))
+        features = (f for f in self.design.features if isinstance(f, Rolling | Seasonal))
         return replace(self._unfilled, features=tuple(features))
 
 
