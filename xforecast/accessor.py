@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import xarray as xr
 
+from xforecast.forecasters.responses import Responses
 from xforecast.labels.source import Data
 from xforecast.model.automatic import auto
 from xforecast.model.classes import CompactDirectForecaster
@@ -83,7 +84,7 @@ class DirectAccessor:
     loss = _of_model(CompactDirectForecaster.loss)
     backtest = _of_model(CompactDirectForecaster.backtest)
 
-    def inspect(self, model: CompactDirectForecaster | str | None = None, **arguments: Any) -> Any:
+    def inspect(self, model: CompactDirectForecaster | Responses = None, **arguments: Any) -> Any:
         """Open the inspector: a notebook widget that shows what each learner sees.
 
         Parameters

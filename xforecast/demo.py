@@ -6,6 +6,7 @@ import argparse
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 import xarray as xr
@@ -45,7 +46,7 @@ def _run(folder: Path) -> tuple[Path, Path]:
     print(f"RMSE in degC over all sea cells, on the {HELD_OUT} months held out of training:")
     print(_errors(model.backtest(sea)).to_string(index=False, float_format="{:.2f}".format))
 
-    forecast = _fit(sea).forecast(sea)
+    forecast = cast(xr.DataArray, _fit(sea).forecast(sea))
     netcdf, png = _unused_paths(folder)
     forecast.to_dataset().assign_attrs(sea.attrs).to_netcdf(netcdf)
     _draw(forecast, png, credit=f"Data: {sea.source}. {sea.license}")

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 import xforecast as xf
 from samples import no_compute, panel, series
 from xforecast.forecasters.arguments import read_design
-from xforecast.model.classes import fit_recipe
+from xforecast.model.classes import fit_recipes
 from xforecast.model.fit import read_inputs
 
 DATA = panel(n_times=60)
@@ -22,8 +22,8 @@ def test_the_forecaster_on_the_contributors_page_works_through_every_call(monkey
     monkeypatch.setitem(sys.modules, "page", module := types.ModuleType("page"))
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], vars(module))
     train = DATA.isel(time=slice(50))
-    inputs = read_inputs(train, "y", None, None)
-    model = fit_recipe(module.Drift(read_design(inputs, 3, 1)), inputs)
+    inputs = read_inputs(train, "y", None, None)["y"]
+    model = fit_recipes({"y": (module.Drift(read_design(inputs, 3, 1)), "auto")}, inputs)
 
     slope = (train.y[-1] - train.y[0]) / 49
     np.testing.assert_allclose(model.forecast(train)[2], train.y[-1] + 3 * slope)

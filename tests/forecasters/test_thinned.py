@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 from samples import panel
 from xforecast.forecasters.recipes import read_recipe
 from xforecast.forecasters.thinned import ThinnedRecipe, thinned_steps
-from xforecast.model.classes import fit_recipe
+from xforecast.model.classes import fit_recipes
 from xforecast.model.fit import read_inputs
 
 DATA = panel(n_times=70)
@@ -21,10 +21,12 @@ def test_the_last_step_and_the_first_are_kept():
 def test_a_step_takes_the_next_learners_forecast_of_its_target(lazy):
     options = {"learner": Ridge(), "response_lags": 3, "leading": {"price": [0, 1]}}
     train = DATA.isel(time=slice(60))
-    inputs = read_inputs(train, "y", None, None)
+    inputs = read_inputs(train, "y", None, None)["y"]
     recipe = read_recipe(inputs, horizon=6, **options)
     few = replace(recipe, design=replace(recipe.design, horizon=(1, 3, 6)))
-    model = fit_recipe(ThinnedRecipe(few, recipe.design.horizon), inputs)
+    model = fit_recipes(
+        {inputs.source.response: (ThinnedRecipe(few, recipe.design.horizon), "auto")}, inputs
+    )
     expected = (
         train.direct.fit("y", horizon=6, **options).predict(DATA).sel(horizon=[1, 3, 3, 6, 6, 6])
     )

@@ -64,6 +64,7 @@ class Inspector(widgets.VBox):
 
     def __init__(self, prepared: Prepared) -> None:
         super().__init__()
+        prepared = prepared[prepared.response_names[0]]
         response = prepared.data[prepared.response_name]
         self._prepared = prepared = _with_shared_learners_fitted(prepared)
         self._pickers = {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -29,7 +31,7 @@ def reliance(series: Series, step: int) -> tuple[xr.DataArray | None, str]:
         return None, "This series had no complete rows to fit this step."
     source = f"the learner of step {step}, trained on {rows:,} rows"
     try:
-        coefficients = model.coefficients.sel(horizon=step).sel(labels)
+        coefficients = cast(xr.DataArray, model.coefficients).sel(horizon=step).sel(labels)
     except AttributeError:
         pass
     else:

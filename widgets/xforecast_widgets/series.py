@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,8 @@ class Series:
     @cached_property
     def predicted(self) -> xr.DataArray:
         """Its predictions, as (time, horizon)."""
-        return self.model.predict(self.prepared.data, history=self.prepared.history)
+        predicted = self.model.predict(self.prepared.data, history=self.prepared.history)
+        return cast(xr.DataArray, predicted)
 
     @cached_property
     def in_training(self) -> np.ndarray:

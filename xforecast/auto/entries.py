@@ -12,11 +12,13 @@ from xforecast.forecasters.baselines import BASELINES, Baseline
 from xforecast.forecasters.protocol import Recipe
 from xforecast.forecasters.recipes import SingleRecipe
 from xforecast.forecasters.regression import RegressionRecipe
+from xforecast.forecasters.responses import reading_alike
 from xforecast.forecasters.thinned import ThinnedRecipe, thinned_steps
 from xforecast.labels.inputs import Inputs
 from xforecast.learners.choice import resolve_learner
 
 BOOSTED_ROWS = 60_000  # for each learner
+RESPONSE_LAGS = 4  # of each other response
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Entry:
         return max(design.tables[0].first_origin + last_step + 1, design.max_lag)
 
 
+class WithResponses(Candidate):
+    """A candidate that also reads the model's other responses."""
+
+
 def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Survey) -> Entry:
     """Join a built-in candidate with the horizon, predictors and features that were asked for."""
     own = read_design(
@@ -62,7 +68,10 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
         features=_without_repeats(asked, own),
         transforms=own.transforms,
         estimates_gaps=True,
+        companions={},
     )
+    if isinstance(candidate, WithResponses):
+        design = reading_alike(design, asked.companions, own.response_lags[:RESPONSE_LAGS])
     if candidate.pool is None and not candidate.groupby:
         # To a series' own learner, a static value is a constant.
         labelled = tuple(name for name in design.categorical if name not in design.static)

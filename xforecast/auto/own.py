@@ -12,7 +12,8 @@ from xforecast.auto.entries import Entry
 from xforecast.checks import brief, suggest
 from xforecast.display import estimator_text
 from xforecast.forecasters.arguments import read_design, with_gaps_estimated
-from xforecast.forecasters.recipes import is_baseline, read_recipe, validating
+from xforecast.forecasters.recipes import SingleRecipe, is_baseline, read_recipe, validating
+from xforecast.forecasters.responses import arguments_of, reading_each_other
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Layout
 from xforecast.learners.chronos.checkpoints import Checkpoint
@@ -27,14 +28,16 @@ _FOR_ALL = ("horizon", "season", "weights")
 
 
 def read_candidates(
-    candidates: Candidates | None, inputs: Inputs, shared: Mapping[str, object]
-) -> tuple[tuple[Entry, ...], bool]:
-    """Return the user's entries, and whether the built-in ones are wanted too.
+    candidates: Candidates | None,
+    inputs: Mapping[str, Inputs],
+    shared: Mapping[str, Mapping[str, object]],
+) -> tuple[dict[str, tuple[Entry, ...]], bool]:
+    """Return the user's entries for each response, and whether the built-in ones are wanted too.
 
     ``shared`` holds the arguments of ``auto`` itself, which each candidate starts from.
     """
     if candidates is None or candidates is ...:
-        return (), True
+        return dict.fromkeys(inputs, ()), True
     if isinstance(candidates, str | Mapping) or not isinstance(candidates, Iterable):
         raise TypeError(
             "candidates is a list of dicts of fit's arguments, as in [..., {'learner': 'boost'}], "
@@ -44,20 +47,24 @@ def read_candidates(
         raise ValueError(
             "candidates is empty. Leave it out, or put ... in it, for the built-in ones."
         )
-    entries: dict[str, Entry] = {}
+    listed: dict[str, dict[str, Entry]] = {}
     for number, given in enumerate(candidates):
         if given is ...:
             continue
         try:
-            entry = _entry(given, inputs, shared)
+            label, recipes = _recipes(given, inputs, shared)
         except (TypeError, ValueError) as error:
             raise type(error)(f"In candidates[{number}]: {error}") from error
-        name = f"{entry.name} ({number})" if entry.name in entries else entry.name
-        entries[name] = replace(entry, name=name)
-    return tuple(entries.values()), any(given is ... for given in candidates)
+        name = f"{label} ({number})" if label in listed else label
+        listed[name] = {response: Entry(name, recipe) for response, recipe in recipes.items()}
+    entries = {response: tuple(each[response] for each in listed.values()) for response in inputs}
+    return entries, any(given is ... for given in candidates)
 
 
-def _entry(given: object, inputs: Inputs, shared: Mapping[str, object]) -> Entry:
+def _recipes(
+    given: object, inputs: Mapping[str, Inputs], shared: Mapping[str, Mapping[str, object]]
+) -> tuple[str, dict[str, SingleRecipe]]:
+    """Return a candidate's name, and its recipe for each response."""
     if not isinstance(given, Mapping):
         raise TypeError(
             f"A candidate is a dict such as {{'learner': 'boost'}}, not {brief(given)}."
@@ -67,6 +74,15 @@ def _entry(given: object, inputs: Inputs, shared: Mapping[str, object]) -> Entry
             raise ValueError(f"{name}= is the same for every candidate. Pass it to auto itself.")
         if name not in MODELLING:
             raise ValueError(f"{name!r} is not a modelling argument. {suggest(name, MODELLING)}")
+    described = ", ".join(
+        f"{k}={estimator_text(v).replace('Ellipsis', '...')}" for k, v in given.items()
+    )
+    each = arguments_of(list(inputs), {k: v for k, v in given.items() if k != "name"})
+    recipes = {name: _recipe(own, inputs[name], shared[name]) for name, own in each.items()}
+    return str(given.get("name") or described or "default fit"), reading_each_other(recipes)
+
+
+def _recipe(given: Mapping[str, Any], inputs: Inputs, shared: Mapping[str, object]) -> SingleRecipe:
     arguments: dict[str, Any] = dict(shared)
     if is_baseline(given.get("learner")):
         arguments = {name: shared[name] for name in _FOR_ALL}
@@ -77,18 +93,14 @@ def _entry(given: object, inputs: Inputs, shared: Mapping[str, object]) -> Entry
     elif "pool" in given:
         del arguments["groupby"]
     arguments |= given
-    name, share = arguments.pop("name", None), arguments.pop("validation", None)
+    share = arguments.pop("validation", None)
     recipe = read_recipe(inputs, **arguments)
     if share is not None:
         if not isinstance(share, Real) or not 0 < float(share) < 1:
             raise ValueError(f"validation is a share between 0 and 1 here, not {brief(share)}.")
         recipe = validating(recipe, float(share))
     Layout.of(inputs.source, getattr(recipe, "pool", None), getattr(recipe, "groupby", ()))
-    recipe = replace(recipe, design=with_gaps_estimated(recipe.design))
-    described = ", ".join(
-        f"{k}={estimator_text(v).replace('Ellipsis', '...')}" for k, v in given.items()
-    )
-    return Entry(str(name or described or "default fit"), recipe)
+    return replace(recipe, design=with_gaps_estimated(recipe.design))
 
 
 def _readable_predictors(

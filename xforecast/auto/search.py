@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from xforecast.auto.candidates import Catalogue
+from xforecast.auto.candidates import Candidate, Catalogue
 from xforecast.auto.entries import Entry, entry_for
 from xforecast.auto.networks import with_networks
+from xforecast.auto.related import Related, best_first, try_related
 from xforecast.auto.sampling import sample_series
 from xforecast.auto.survey import Survey
 from xforecast.auto.trial import Trial
@@ -44,11 +45,12 @@ class Search:
     groupby: tuple[str, ...] = ()
     entries: tuple[Entry, ...] = ()  # the user's own candidates
     built_in: bool = True
+    across_series: bool = True  # whether built-in candidates may read other series
 
     @property
     def variables(self) -> set[str]:
         """The variables that candidates may read."""
-        asked = Needs((self.design,)).variables | set(self.groupby)
+        asked = Needs((self.design,)).variables | {*self.groupby, *self.design.companions}
         return asked.union(*(entry.recipe.variables for entry in self.entries))
 
     def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Forecaster, Training]:
@@ -67,19 +69,24 @@ class Search:
         values = values[:, first : last + 1]
         survey = Survey.of(values[has_data], self.design.pace, self.season_given, horizon[-1])
         trial = Trial(tried, values, survey, horizon, self.bounds)
-        entries = self._entries(inputs, survey, trial)
+        shorter = survey._replace(length=max(survey.length - trial.n_held, 1))
+        offered = self._offered(inputs, shorter, trial)
+        entries = self._entries(offered, inputs, shorter, trial)
         networks = {k: e.recipe for k, e in entries.items() if isinstance(e.recipe, ZeroShot)}
-        voters = {name: entry for name, entry in entries.items() if name not in networks}
-        with progress_bar(len(entries) + 1) as advance, showing_progress(None):
+
+        def score_related(candidate: Candidate) -> None:
+            entries[candidate.name] = entry_for(candidate, self.design, inputs, shorter)
+            _score(entries[candidate.name], trial)
+
+        with progress_bar(len(entries) + 2) as advance, showing_progress(None):
+            voters = {name: entry for name, entry in entries.items() if name not in networks}
             for entry in voters.values():
-                try:
-                    trial.add(entry)
-                except (ValueError, LearnerError) as error:
-                    raise type(error)(
-                        f"The candidate {entry.name!r} failed when tried on the first "
-                        f"{trial.n_trained:,} times: {error}"
-                    ) from error
+                _score(entry, trial)
                 advance()
+            facts = shorter, self.design, inputs.source, self.groupby, trial.n_held / horizon[-1]
+            related = Related(best_first(offered, trial), *facts, self.across_series)
+            try_related(related, trial, score_related)
+            advance()
             stretches = trial.honest_forecasts(horizon)
             board = with_networks(self._leaderboard(trial, voters), networks, trial, stretches)
             for _ in networks:
@@ -109,24 +116,29 @@ class Search:
         limited = not (self.entries or self.design.reads_whole_past or self.design.categorical)
         return max(MOST_TIMES, 30 * self.design.horizon[-1]) if limited else None
 
-    def _entries(self, inputs: Inputs, survey: Survey, trial: Trial) -> dict[str, Entry]:
-        """List the candidates that the data is long enough for."""
-        source, last = inputs.source, self.design.horizon[-1]
-        n_times = trial.n_trained + trial.n_held
+    def _offered(self, inputs: Inputs, survey: Survey, trial: Trial) -> list[Candidate]:
+        """List the built-in candidates, less any whose name one of the user's has taken."""
+        if not self.built_in:
+            return []
+        source, n_times = inputs.source, trial.n_trained + trial.n_held
+        longest_lag = max(min(survey.length // 3, n_times - self.design.horizon[-1]), 1)
+        dims = sorted(str(dim) for dim in source.dims if source.data.sizes[dim] > 1)
+        n_values = math.prod(source.shape) * n_times
+        catalogue = Catalogue(survey, self.design, longest_lag, dims, self.groupby, n_values)
+        taken = {entry.name for entry in self.entries}
+        return [candidate for candidate in catalogue if candidate.name not in taken]
+
+    def _entries(
+        self, offered: list[Candidate], inputs: Inputs, survey: Survey, trial: Trial
+    ) -> dict[str, Entry]:
+        """List the user's candidates and the built-in ones that the data is long enough for."""
+        last, n_times = self.design.horizon[-1], trial.n_trained + trial.n_held
         # Members share one clock, so the user's own take the season that was found.
         entries = [
             replace(e, recipe=replace(e.recipe, design=replace(e.recipe.design, pace=survey.pace)))
             for e in self.entries
         ]
-        if self.built_in:
-            shorter = survey._replace(length=max(survey.length - trial.n_held, 1))
-            longest_lag = max(min(shorter.length // 3, n_times - last), 1)
-            dims = sorted(str(dim) for dim in source.dims if source.data.sizes[dim] > 1)
-            n_values = math.prod(source.shape) * n_times
-            catalogue = Catalogue(shorter, self.design, longest_lag, dims, self.groupby, n_values)
-            taken = {entry.name for entry in entries}
-            offered = (candidate for candidate in catalogue if candidate.name not in taken)
-            entries += [entry_for(c, self.design, trial.inputs, shorter) for c in offered]
+        entries += [entry_for(candidate, self.design, inputs, survey) for candidate in offered]
         listed = {entry.name: entry for entry in entries if entry.times_needed(last) <= n_times}
         if not listed:
             raise ValueError(
@@ -152,6 +164,16 @@ class Search:
         if self.built_in:
             board.loc["naive", "share"] = max(board.share["naive"], LAST_RESORT)
         return board
+
+
+def _score(entry: Entry, trial: Trial) -> None:
+    try:
+        trial.add(entry)
+    except (ValueError, LearnerError) as error:
+        raise type(error)(
+            f"The candidate {entry.name!r} failed when tried on the first {trial.n_trained:,} "
+            f"times: {error}"
+        ) from error
 
 
 def _on_clock(inputs: Inputs, weights: str | None) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,13 +11,9 @@ import xarray as xr
 from xforecast.blocks.run import map_series
 from xforecast.checks import one_of
 from xforecast.evaluation.metrics import request_for
-from xforecast.evaluation.partitions import Partition, split
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
-from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.fitted import Fitted, label_forecasts
-from xforecast.forecasters.protocol import Forecaster
-from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.observing import Observing
 from xforecast.kernels.requests import Request
@@ -121,28 +116,3 @@ class Fold:
     @cached_property
     def _coords(self) -> Coords:
         return backtest_coords(self.inputs.source, self.inputs.clock, self.origins, self.steps)
-
-
-def cross_validate(
-    model: Fitted, inputs: Inputs, partition: Partition | None, request: Request, stride: int = 1
-) -> Iterator[Fold]:
-    """Fit a model's recipe on each training window, and forecast the test window after it."""
-    recipe, first, steps = model.forecaster.recipe, inputs.first, request.steps
-    for train, test in split(partition, inputs.last - first + 1, steps[-1]):
-        train, test = (range(first + r.start, first + r.stop) for r in (train, test))
-        fitted = fit_window(recipe.fit, inputs.between(train), model.bounds)
-        origins = range(max(train[-1], test.start - steps[-1]), test.stop - steps[0], stride)
-        yield Fold.run(fitted, inputs, origins, request, scored=test)
-
-
-def fit_window(
-    fit: Callable[[Inputs], tuple[Forecaster, Training]], window: Inputs, bounds: Bounds
-) -> Fitted:
-    """Fit on a training window, or say why that fails."""
-    try:
-        return Fitted(*fit(window), bounds).reported(window.source, quiet=True)
-    except ValueError as error:
-        raise ValueError(
-            f"Fitting failed in a training window of {window.last - window.first + 1:,} times. Use "
-            f"a partition that trains on more, such as Holdout, or see the cause: {error}"
-        ) from error

@@ -8,16 +8,21 @@ from itertools import pairwise
 
 import numpy as np
 
+from xforecast.evaluation.between_responses import fit_mixing, fit_turn
 from xforecast.evaluation.calibration import calibrated_on
-from xforecast.evaluation.folds import fit_window
 from xforecast.evaluation.partitions import Partition, Windows, split
 from xforecast.evaluation.past_errors import Stretch, measured_steps, origin_stride
-from xforecast.forecasters.calibrated import point_forecaster
+from xforecast.evaluation.retraining import fit_window
+from xforecast.features.design import Design
+from xforecast.features.needs import Needs
+from xforecast.forecasters.calibrated import Calibrated, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.forecasting import BATCH_VALUES, VALUES
+from xforecast.kernels.profiles import LOADINGS
 from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
+from xforecast.labels.selection import moved
 
 N_WINDOWS = 3
 LEAST_HELD_OUT = 4  # with fewer times to test on, naive changes say more
@@ -31,31 +36,86 @@ def calibrate(
     steps: tuple[int, ...],
 ) -> Fitted:
     """Calibrate on the errors of a cross-validation of ``sample``, some series of ``inputs``."""
-    point, needs = point_forecaster(fitted.forecaster), fitted.needs
-    fitted.require_known(needs.read_ahead(steps))
-    n_times, measured = sample.last - sample.first + 1, measured_steps(steps)
+    for model in fitted.by_response().values():
+        model.require_known(model.needs.read_ahead(steps))
     if partition is None:
-        windows = _later_half(n_times, n_times - needs.max_lag - needs.horizon[-1])
+        windows = _later_half(fitted, sample)
     else:
-        windows = split(partition, n_times, steps[-1])
-    n_series, n_origins = math.prod(sample.source.shape), sum(len(test) for _, test in windows)
-    stride = origin_stride(n_series, len(measured), n_origins, needs.pace.season)
+        windows = split(partition, sample.last - sample.first + 1, steps[-1])
     # A search is made afresh only when asked for, as it costs many times more than its members.
-    fit = point.refit if partition is None else point.recipe.fit
-    stretches = []
+    stretches = _stretches(fitted, sample, windows, steps, afresh=partition is not None)
+
+    def calibrated(model: Fitted) -> Fitted:
+        name = model.needs.response
+        return calibrated_on(model, inputs.about(name), sample.about(name), stretches[name], steps)
+
+    return _tied(fitted.map_models(calibrated), sample, stretches)
+
+
+def tie_responses(fitted: Fitted, sample: Inputs) -> Fitted:
+    """Make the samples of responses that were calibrated apart go together as their errors do."""
+    windows = _later_half(fitted, sample, n_windows=1)
+    return _tied(fitted, sample, _stretches(fitted, sample, windows, fitted.needs.horizon, False))
+
+
+def _stretches(
+    fitted: Fitted, sample: Inputs, windows: Windows, steps: tuple[int, ...], afresh: bool
+) -> dict[str, list[Stretch]]:
+    """Forecast each test window of every response, from the same origins."""
+    n_series, n_origins = math.prod(sample.source.shape), sum(len(test) for _, test in windows)
+    season = fitted.needs.pace.season
+    stride = origin_stride(n_series, len(measured_steps(steps)), n_origins, season)
+    stretches: dict[str, list[Stretch]] = {name: [] for name in fitted.responses}
     for window in windows:
         train, test = (range(sample.first + r.start, sample.first + r.stop) for r in window)
         try:
-            earlier = fit_window(fit, sample.between(train), fitted.bounds)
+            earlier = fit_window(fitted, sample.between(train), afresh)
         except ValueError:
-            if partition is not None:
+            if afresh:
                 raise
             continue  # there was too little data by then
         origins = range(test.start - 1, test.stop - 1, stride)
-        if isinstance(ensemble := point_forecaster(earlier.forecaster), Ensemble):
-            earlier = replace(earlier, forecaster=ensemble.without_networks())
-        stretches.append(forecast_stretch(earlier, sample, origins, steps))
-    return calibrated_on(fitted, inputs, sample, stretches, steps)
+        for name, model in earlier.map_models(_without_networks).by_response().items():
+            stretches[name].append(forecast_stretch(model, sample.about(name), origins, steps))
+    return stretches
+
+
+def _without_networks(model: Fitted) -> Fitted:
+    point = point_forecaster(model.forecaster)
+    return (
+        replace(model, forecaster=point.without_networks())
+        if isinstance(point, Ensemble)
+        else model
+    )
+
+
+def _tied(fitted: Fitted, sample: Inputs, stretches: dict[str, list[Stretch]]) -> Fitted:
+    if not fitted.others:
+        return fitted
+    errors = [_errors(fitted, sample, name, own) for name, own in stretches.items()]
+    rows = dict(zip(stretches, fit_mixing(np.array(errors)), strict=True))
+
+    def mixed(model: Fitted) -> Fitted:
+        own, name = model.forecaster, model.needs.response
+        assert isinstance(own, Calibrated)
+        loadings = moved(own.state[LOADINGS], sample.about(name).source, sample.source)
+        turn = fit_turn(loadings, fitted.forecaster.state[LOADINGS])
+        return replace(model, forecaster=replace(own, mixing=rows[name], turn=turn))
+
+    return fitted.map_models(mixed)
+
+
+def _errors(fitted: Fitted, sample: Inputs, name: str, stretches: list[Stretch]) -> np.ndarray:
+    """Return one response's (series, step, origin) errors, in the sample's order of series."""
+    own, n_series = sample.about(name), math.prod(sample.source.shape)
+    if not stretches:
+        return np.empty((n_series, 1, 0))
+    needs = Needs((Design(name, (1,), (1,), fitted.needs.pace),))
+    assembly, data, zero = own.assemble(needs, stretches[0].steps[-1])
+    targets = np.add.outer(stretches[0].steps, np.concatenate([s.origins for s in stretches]))
+    forecasts = np.concatenate([stretch.forecasts for stretch in stretches], axis=-1)
+    errors = assembly.variable(data, name)[:, targets - zero].reshape(forecasts.shape) - forecasts
+    return moved(errors, own.source, sample.source).reshape(n_series, *targets.shape)
 
 
 def forecast_stretch(
@@ -70,9 +130,11 @@ def forecast_stretch(
     return Stretch(origins, measured, np.concatenate(kept, axis=-1))
 
 
-def _later_half(n_times: int, n_spare: int) -> Windows:
+def _later_half(fitted: Fitted, sample: Inputs, n_windows: int = N_WINDOWS) -> Windows:
     """Test on half of the times that one training row leaves spare, in a few windows."""
+    n_times, max_lag = sample.last - sample.first + 1, max(m.needs.max_lag for m in fitted.models)
+    n_spare = n_times - max_lag - fitted.needs.horizon[-1]
     if (n_held := n_spare // 2) < LEAST_HELD_OUT:
         return []
-    ends = np.linspace(n_times - n_held, n_times, N_WINDOWS + 1).round().astype(int).tolist()
+    ends = np.linspace(n_times - n_held, n_times, n_windows + 1).round().astype(int).tolist()
     return [(range(start), range(start, stop)) for start, stop in pairwise(ends)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from types import UnionType
@@ -51,6 +51,8 @@ class Design:
     levels: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
     estimates_gaps: bool = False  # whether a missing lag is estimated from its series' past
     least_past: int = 0  # the times that a forecast needs, if more than its columns do
+    # The predictors that are other responses of the model, with the transforms that they have.
+    companions: Mapping[str, tuple[Transform, ...]] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, object]:
         # Cached columns would swell every dask task and pickle.
@@ -103,9 +105,27 @@ class Design:
         return Design(name, (1,), (1,), self.pace, transforms=tuple(transforms), **options)
 
     @cached_property
+    def responses(self) -> dict[str, Design]:
+        """How each response that it reads is transformed, its own first."""
+        designs = {self.response: self}
+        for name, transforms in self.companions.items():
+            # The gaps of every variable are filled in the way of the one that is forecast.
+            kept = [t for t in transforms if not isinstance(t, FillForward)]
+            kept += self.transforms_of(FillForward)
+            designs[name] = replace(self, response=name, transforms=tuple(kept), companions={})
+        return designs
+
+    @cached_property
+    def value_transforms(self) -> list[ValueTransform]:
+        """Those of every response that it reads, in the order of what they learn."""
+        return [
+            t for design in self.responses.values() for t in design.transforms_of(ValueTransform)
+        ]
+
+    @cached_property
     def timeline_fields(self) -> set[str]:
         """What features and transforms read from the clock."""
-        readers = [*self.clock_readers, *self.transforms_of(ValueTransform)]
+        readers = [*self.clock_readers, *self.value_transforms]
         return {name for reader in readers for name in reader.fields}
 
     @cached_property
@@ -128,7 +148,7 @@ class Design:
     @property
     def n_learnt(self) -> int:
         """How many numbers the transforms learn for each series."""
-        return sum(transform.size for transform in self.transforms_of(ValueTransform))
+        return sum(transform.size for transform in self.value_transforms)
 
     @property
     def reshapes_inputs(self) -> bool:
@@ -181,7 +201,7 @@ class Design:
         """How many times, ending at the origin, are read besides running statistics."""
         spans = [self.centre_window, *(window.window or 0 for window in self.windows)]
         filled = sum(fill.limit for fill in self.transforms_of(FillForward))
-        return max(1, self.max_lag, max(spans) + self._warm_up(self.response)) + filled
+        return max(1, self.max_lag, max(spans) + max(map(self._warm_up, self.responses))) + filled
 
     @property
     def reads_whole_past(self) -> bool:
@@ -330,6 +350,8 @@ class Design:
     def _value(self, name: str, role: str, offset: int) -> Column:
         # After the origin a gap is an unknown plan, which no earlier value may stand in for.
         unfilled = offset > 0 and self.fills_gaps
+        # The target's baseline already reaches over the times behind the response's own level.
+        span = self.responses[name].centre_window if name in self.companions else 0
         return Column(
             f"{name}_Step{offset}" if offset > 0 else f"{name}_Lag{1 - offset}",
             name,
@@ -337,7 +359,7 @@ class Design:
             offset,
             ("plan" if unfilled else "value", name),
             categorical=name in self.categorical,
-            reach=1 - offset + self._warm_up(name),
+            reach=(max(1 - offset, span) if span else 1 - offset) + self._warm_up(name),
             moves=role == "leading",
             baseline=self._centred(name, 1),
         )
@@ -377,12 +399,14 @@ class Design:
         return undifference([d.lag for d in self.transforms_of(Difference)], self.horizon[-1])
 
     def _centred(self, name: str, factor: float) -> tuple[tuple[Channel, int, float], ...]:
-        centred = self.centre_window and factor and name == self.response
-        return ((LEVEL, 0, factor),) if centred else ()
+        centred = factor and name in self.responses and self.responses[name].centre_window
+        return (
+            ((LEVEL if name == self.response else ("level", name), 0, factor),) if centred else ()
+        )
 
     def _warm_up(self, name: str) -> int:
         """Count the first times that differencing leaves missing."""
-        return self._differenced if name == self.response else 0
+        return self.responses[name]._differenced if name in self.responses else 0
 
     @cached_property
     def _differenced(self) -> int:

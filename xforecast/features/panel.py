@@ -145,10 +145,13 @@ def build_channels(
 
     A variable's gaps are estimated within the first of its ``stretches`` of time that can do so.
     """
-    target = apply_transforms(design, variables[design.response], learnt, timeline)
-    channels = {TARGET: target}
+    variables, used = dict(variables), 0
+    for name, own in design.responses.items():
+        variables[name] = apply_transforms(own, variables[name], learnt[:, used:], timeline)
+        used += sum(transform.size for transform in own.transforms_of(ValueTransform))
+    channels = {TARGET: variables[design.response]}
     for name in (design.response, *design.observed, *design.known_ahead):
-        values = target if name == design.response else variables[name]
+        values = variables[name]
         if design.fills_gaps and name in design.known_ahead:
             channels["plan", name] = values
         if name in design.estimated:
@@ -159,7 +162,11 @@ def build_channels(
                 values = reduce(
                     lambda kept, more: np.where(np.isnan(kept), more, kept), others, first
                 )
-        channels |= derive(design, name, values)
+        derived = derive(design.responses.get(name, design), name, values)
+        if name in design.companions:  # these two keys are for the response that is forecast
+            derived = {("level", name) if k == LEVEL else k: v for k, v in derived.items()}
+            derived.pop(FILLED, None)
+        channels |= derived
     channels |= {("value", name): variables[name] for name in design.static}
     for feature in design.clock_readers:
         for name, values in zip(feature.names, feature.compute(timeline), strict=True):

@@ -30,7 +30,7 @@ from xforecast.features.transforms import ValueTransform
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import PastStatistic
 from xforecast.labels.categories import holds_labels, refuse_numbers_as_text
-from xforecast.labels.geography import require_grid
+from xforecast.labels.geography import grid_dims
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.issued import is_issued
 from xforecast.labels.layout import Layout
@@ -235,7 +235,7 @@ def _among_series(feature: AcrossSeries, source: Source) -> AcrossSeries:
             raise ValueError(f"In {feature} each series is a group of its own. Name fewer labels.")
         return feature
     if isinstance(feature, Neighbours):
-        dims = require_grid(source, feature.dims)
+        dims = feature.dims or grid_dims(source)
     else:
         dims = feature.dims or tuple(sorted(map(str, source.dims)))
     for dim in dims:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -77,6 +78,8 @@ class Calibrated(Calibration):
     usual_loadings: np.ndarray  # for a series that training did not see
     factor_trends: np.ndarray  # with the step, in each factor's strength and lastly in own noise
     log_offset: float | None = None
+    mixing: tuple[float, ...] = (1.0,)  # of the draws of a model's responses, up to this one
+    turn: np.ndarray | None = None  # lines its factors up with those of the first response
 
     @property
     def extra_past(self) -> int:
@@ -153,13 +156,18 @@ class Calibrated(Calibration):
         if request.quantiles is not None:
             return np.tile(ndtri(request.quantiles), (n_steps, 1))
         ticks = call.assembly.timeline["tick"][call.origins[at[1]]].astype(np.int64)
-        origins = draws.mixed(draws.mixed(np.array([request.seed], np.uint64), 0), ticks)
+        seeds = draws.mixed(np.array([request.seed], np.uint64), np.arange(len(self.mixing)))
         loadings = _by_series(tile, LOADINGS)[at[0]]
         loadings = np.where(np.isnan(loadings), self.usual_loadings, loadings)
         strengths = np.exp(np.outer(farness(call.steps, self.steps), self.factor_trends))
         factor = draws.step_factor(*between_steps)[:n_steps, :n_steps]
         keys = _by_series(tile, KEY)[at[0]]
-        return draws.joint_draws(keys, origins, loadings, strengths, factor, request.samples)
+        joined = loadings, strengths, factor, request.samples, self.turn
+        each = (
+            weight * draws.joint_draws(keys, draws.mixed(seed, ticks), *joined)
+            for weight, seed in zip(self.mixing, seeds[:, None], strict=True)
+        )
+        return reduce(np.add, each)
 
 
 @dataclass(frozen=True, eq=False)

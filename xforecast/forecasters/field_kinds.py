@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from xforecast.blocks.run import map_series, reduce_series
@@ -23,10 +22,10 @@ from xforecast.kernels.modes import leading_scores
 from xforecast.kernels.tiles import Array, Arrays, Tile, collapse
 from xforecast.labels.geography import cell_areas, cells_in_order, map_coords
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.layout import Layout
+from xforecast.labels.layout import Axis, Layout
 from xforecast.labels.source import Source
 
-SHARES, GROUP_KEYS = "shares", "group_keys"
+SHARES = "shares"
 Coordinate = tuple[str, tuple[Hashable, ...], np.ndarray, dict[Hashable, object]]
 
 
@@ -153,35 +152,34 @@ class Surroundings(Field):
 
 @dataclass(frozen=True, eq=False)
 class Groups(Field):
-    """Its state adds `GROUP_KEYS`, which tell the trained series' groups apart."""
+    """Its state adds each series' `MEMBERSHIP`: its number among the combinations of labels."""
 
     feature: GroupMean
+    groups: tuple[Axis, ...] = ()  # the labels of each coordinate that forms groups
 
     def completed(self, source: Source, lazy: bool) -> Self:
         """Note each series' group."""
-        return replace(self, state={**self.state, GROUP_KEYS: self._keys(source)})
+        layout = Layout.of(source, ..., self.feature.by)
+        state = {**self.state, MEMBERSHIP: layout.group_numbers(source)}
+        return replace(self, state=state, groups=layout.groups)
 
     def read(self, kernel: Transforming, data: Tile, source: Source) -> Arrays:
         """Average each group of the data, new series included."""
-        layout = Layout.of(source, ..., self.feature.by)
-        groups: Arrays = {MEMBERSHIP: layout.group_numbers(source)}
-        averaging = Averaging(kernel, layout.shared_axes, layout.n_groups)
+        groups: Arrays = {MEMBERSHIP: self._layout.group_numbers(source, lazy=True)}
+        shared = tuple(n for n, dim in enumerate(source.dims) if dim not in self.feature.by)
+        averaging = Averaging(kernel, shared, self._layout.n_groups)
         return {**groups, **reduce_series(averaging, Tile({**data.arrays, **groups}, data.shape))}
 
     def needed(self, source: Source) -> tuple[tuple[Hashable, ...], np.ndarray]:
         """Require the series that had data, in the groups that the call has."""
-        in_call = np.isin(self.state[GROUP_KEYS], self._keys(source))
-        dims = tuple(axis.name for axis in self.axes if axis.name not in self.feature.by)
-        return dims, self.has_data & in_call
+        needed, numbers = self.has_data, self._layout.group_numbers(source, lazy=True)
+        if isinstance(numbers, np.ndarray):
+            needed = needed & np.isin(self.state[MEMBERSHIP], numbers)
+        return tuple(axis.name for axis in self.axes if axis.name not in self.feature.by), needed
 
-    def _keys(self, source: Source) -> np.ndarray:
-        keys = np.zeros((1,) * len(source.shape), np.uint64)
-        for name in self.feature.by:
-            if name in source.data.variables or name not in source.dims:
-                labels = np.asarray(source.array(name, ()))
-                texts = np.array([f"{name}={label}" for label in labels.flat], object)
-                keys = keys + pd.util.hash_array(texts).reshape(labels.shape)
-        return keys
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self.axes, (), self.groups)
 
 
 def learn_fields(

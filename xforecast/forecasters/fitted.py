@@ -31,6 +31,7 @@ from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.clocks import Clock
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import result
+from xforecast.labels.selection import moved
 from xforecast.labels.source import Data, Source
 
 
@@ -43,6 +44,12 @@ class Fitted:
     bounds: Bounds = None
     #: If it was cut down to a few series, the data of all, which its features may read.
     among: Inputs | None = None
+    #: The models of the other responses that were fitted with it, which have no others themselves.
+    others: tuple[Fitted, ...] = ()
+    #: Whether a list of responses was asked for, so that results are Datasets of them all.
+    listed: bool = False
+    #: Forecasts that were fed back in one call, kept so that its responses need not repeat them.
+    rounds: dict[Hashable, tuple[Source, dict[str, Array]]] | None = None
 
     def __post_init__(self) -> None:
         for array in self._arrays:
@@ -53,6 +60,49 @@ class Fitted:
     def needs(self) -> Needs:
         """What the forecaster reads."""
         return self.forecaster.needs
+
+    @property
+    def models(self) -> list[Fitted]:
+        """Each response's model on its own, this one first."""
+        return [replace(self, others=(), listed=False, rounds=None), *self.others]
+
+    @cached_property
+    def responses(self) -> tuple[str, ...]:
+        """The variables that it and its others forecast."""
+        return (self.needs.response, *(other.needs.response for other in self.others))
+
+    @property
+    def variables(self) -> set[str]:
+        """The variables that fitting it again reads."""
+        return set().union(*(model.forecaster.recipe.variables for model in self.models))
+
+    def by_response(self, in_one_call: bool = False) -> dict[str, Fitted]:
+        """Put each response first in turn, so that a call gives that one's results."""
+        models = self.models
+        rounds: dict[Hashable, Any] | None = {} if in_one_call else None
+        return {
+            name: replace(models[n], others=(*models[:n], *models[n + 1 :]), rounds=rounds)
+            for n, name in enumerate(self.responses)
+        }
+
+    def answering(self, in_one_call: bool = False) -> dict[str, Fitted]:
+        """Return the model of each response that results hold."""
+        return self.by_response(in_one_call) if self.listed else {self.needs.response: self}
+
+    def map_models(self, change: Callable[[Fitted], Fitted]) -> Fitted:
+        """Change each response's model on its own."""
+        first, *others = map(change, self.models)
+        return replace(first, others=tuple(others), listed=self.listed)
+
+    def retrained(self, inputs: Inputs, afresh: bool, quiet: bool = False) -> Fitted:
+        """Train on other data. ``auto`` chooses its members again only if ``afresh``."""
+
+        def train(model: Fitted) -> Fitted:
+            point = point_forecaster(model.forecaster)
+            fit = point.recipe.fit if afresh else point.refit
+            return Fitted(*fit(inputs.about(model.needs.response)), model.bounds)
+
+        return self.map_models(train).reported(inputs, quiet)
 
     @property
     def is_lazy(self) -> bool:
@@ -67,10 +117,12 @@ class Fitted:
         done = dict(zip(map(id, arrays), compute(arrays), strict=True))
         return self.map_state(lambda array: done[id(array)])
 
-    def reported(self, source: Source, quiet: bool = False) -> Fitted:
-        """Compute it, and raise or warn if training on ``source`` left series with no model."""
+    def reported(self, inputs: Inputs, quiet: bool = False) -> Fitted:
+        """Compute it, and raise or warn if training on ``inputs`` left series with no model."""
         fitted = self.computed()
-        point_forecaster(fitted.forecaster).report(fitted.training, source, quiet)
+        for name, model in zip(self.responses, (fitted, *fitted.others), strict=True):
+            source = inputs.about(name).source
+            point_forecaster(model.forecaster).report(model.training, source, quiet)
         return fitted
 
     def map_state(self, change: Callable[[Array], Array], of_fields: bool = True) -> Fitted:
@@ -80,7 +132,8 @@ class Fitted:
         }
         training = replace(self.training, **arrays)
         forecaster = self.forecaster.map_state(change, of_fields)
-        return replace(self, forecaster=forecaster, training=training)
+        others = tuple(other.map_state(change, of_fields) for other in self.others)
+        return replace(self, forecaster=forecaster, training=training, others=others)
 
     def read(self, data: Data, history: Data | None = None, future: Data | None = None) -> Inputs:
         """Put the data of a call on the clock of training."""
@@ -159,6 +212,7 @@ class Fitted:
     def require_known(self, unknown: Mapping[str, np.ndarray]) -> None:
         """Refuse to read, after the origin, a predictor that is seen only up to it."""
         needs = self.needs
+        unknown = {name: at for name, at in unknown.items() if name not in self.responses}
         if names := [name for name in (*needs.observed, *needs.fields) if name in unknown]:
             raise ValueError(
                 f"Going past step {needs.horizon[-1]} would read {listing(names)} after the "
@@ -167,8 +221,11 @@ class Fitted:
             )
 
     def feeds_back_together(self, steps: tuple[int, ...]) -> bool:
-        """Tell whether these steps read forecasts of other series."""
-        return steps[-1] > self.needs.horizon[-1] and self.needs.reads_other_series
+        """Tell whether these steps read forecasts of other series or other responses."""
+        needs = self.needs
+        return steps[-1] > needs.horizon[-1] and (
+            needs.reads_other_series or not needs.variables.isdisjoint(self.responses[1:])
+        )
 
     def point_forecasts(self, job: Job) -> Array:
         """Return (*series, step, origin) forecasts, with no warning."""
@@ -181,6 +238,7 @@ class Fitted:
         """List the steps after the data that each variable is read at, if they can be known."""
         needs = self.needs
         ahead = needs.read_ahead(tuple(range(1, n_fed + steps[-1] + 1)) if n_fed else steps)
+        ahead = {name: at for name, at in ahead.items() if name not in self.responses}
         self.require_known({k: v for k, v in ahead.items() if not has_future or k in needs.fields})
         return ahead
 
@@ -200,29 +258,45 @@ class Fitted:
         return replace(self, forecaster=given)
 
     def _fed_back(self, job: Job) -> Array:
-        needs = self.needs
+        rounds, key = {} if self.rounds is None else self.rounds, job[1:]
+        if key not in rounds:
+            rounds[key] = job.inputs.source, self._all_fed_back(job)
+        source, made = rounds[key]
+        own = made[self.needs.response][..., as_slice(np.array(job.steps) - 1), :]
+        return moved(own, source, job.inputs.source)
+
+    def _all_fed_back(self, job: Job) -> dict[str, Array]:
+        """Move every series of every response on together, a round of the horizon at a time."""
+        models = self.by_response()
+        needs = Needs.of_all(model.needs for model in models.values())
         if needs.issued or job.inputs.selections:
             raise ValueError(
-                f"With features that read other series, going past step {needs.horizon[-1]} "
-                f"needs {'no issued forecasts' if needs.issued else 'a model of all series'}. "
+                f"In a model that reads other series or responses, going past step "
+                f"{needs.horizon[-1]} needs "
+                f"{'no issued forecasts' if needs.issued else 'a model of all series'}. "
                 f"Fit with horizon={job.steps[-1]}."
             )
 
         def one_round(inputs: Inputs, origins: range) -> dict[str, Array]:
-            made = self.point_forecasts(Job(inputs, origins, needs.horizon, job.has_future))
-            return {needs.response: made}
+            made = {}
+            for name, model in models.items():
+                own = Job(inputs.about(name), origins, needs.horizon, job.has_future)
+                made[name] = moved(model.point_forecasts(own), own.inputs.source, inputs.source)
+            return made
 
-        past_read = None if needs.reads_whole_past else needs.past_read + self.forecaster.extra_past
+        past = max(m.needs.past_read + m.forecaster.extra_past for m in models.values())
         n_steps = needs.steps_up_to(job.steps[-1])[-1]
-        made = fed_back(one_round, job.inputs, job.origins, n_steps, past_read)[needs.response]
-        return made[..., as_slice(np.array(job.steps) - 1), :]
+        return fed_back(
+            one_round, job.inputs, job.origins, n_steps, None if needs.reads_whole_past else past
+        )
 
     @property
     def _arrays(self) -> list[Array]:
         parts = list(self.forecaster.walk())
         states = [self.training.arrays, *(part.state for part in parts)]
         states += [field.state for part in parts for field in part.fields]
-        return [array for state in states for array in state.values()]
+        own = [array for state in states for array in state.values()]
+        return own + [array for other in self.others for array in other._arrays]
 
     @cached_property
     def _stateless(self) -> Forecaster:

@@ -68,5 +68,5 @@ class Training:
         """Line up the numbers that a design's transforms learnt, if they learn any."""
         if not design.n_learnt:
             return {}
-        names = listing([type(t).__name__ for t in design.transforms if getattr(t, "size", 0)])
+        names = listing(sorted({type(t).__name__ for t in design.value_transforms if t.size}))
         return {LEARNT: self.layout.per_series_for(state[LEARNT], source, needed_by=names)}

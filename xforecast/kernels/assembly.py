@@ -103,10 +103,12 @@ class Assembly:
     ) -> np.ndarray:
         """Learn the transforms from the times that have weight, less the last ``n_held_out``."""
         times = slice(self.start, self.stop - n_held_out)
-        values = (self.counted(tile, response, times.stop) if design.n_learnt else response)[
-            :, times
-        ]
-        return learn_transforms(design, values, {k: v[times] for k, v in self.timeline.items()})
+        timeline, learnt = {k: v[times] for k, v in self.timeline.items()}, []
+        for name, own in design.responses.items():
+            values = response if own is design else self.variable(tile, name)
+            values = self.counted(tile, values, times.stop) if own.n_learnt else values
+            learnt.append(learn_transforms(own, values[:, times], timeline))
+        return np.hstack(learnt)
 
     def channels(
         self, design: Design, tile: Tile, response: np.ndarray, learnt: np.ndarray

@@ -60,6 +60,7 @@ def joint_draws(
     strengths: np.ndarray,
     factor: np.ndarray,
     n_samples: int,
+    turn: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return (series, origin, step, sample) standard normal draws.
 
@@ -72,6 +73,8 @@ def joint_draws(
     factor : (step, step) array
         From `step_factor`.
     n_samples : int
+    turn : (factor, factor) array, optional
+        A rotation of the factors' draws, which leaves their distribution as it is.
     """
     n_factors, shape = loadings.shape[-1], (len(factor), n_samples)
     alone = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=-1), 0))
@@ -81,7 +84,8 @@ def joint_draws(
     own *= weights[:, None, :, -1:]
     if loadings.any():
         shared = factor @ normals(mixed(origins[:, None], np.arange(n_factors)), *shape)
-        own += (weights[..., :-1].swapaxes(0, 1) @ shared.swapaxes(1, 2)).transpose(2, 0, 1, 3)
+        turned = weights[..., :-1] if turn is None else weights[..., :-1] @ turn
+        own += (turned.swapaxes(0, 1) @ shared.swapaxes(1, 2)).transpose(2, 0, 1, 3)
     return own
 
 

@@ -176,7 +176,7 @@ class OffsetClock(Clock):
         days = float(np.median(np.diff(numbers))) / self.base.day
         if days < 1:
             return Pace(int(np.unique(numbers // self.base.day, return_counts=True)[1].max()), days)
-        days = (numbers[-1] - numbers[0]) / 48 / self.base.day
+        days = float(numbers[-1] - numbers[0]) / 48 / self.base.day
         return Pace(max(round(365.25 / days), 1), days)
 
     def _walk(

@@ -51,29 +51,26 @@ def map_coords(
     return tuple((name, v.dims, np.array(v.values), dict(v.attrs)) for name, v in coords.items())
 
 
+def map_dims(source: Source) -> tuple[str, ...] | None:
+    """Name the dimensions of a map's grid: none for scattered stations, and None with no map."""
+    names = (find_degrees(source, kind) for kind in (LATITUDE, LONGITUDE))
+    spans = [source.coords[name].dims for name in names if name]
+    if len(spans) == 2 and len({*spans[0], *spans[1]}) == 1:
+        return ()
+    dims = {dim for span in spans for dim in span}
+    dims |= {d for d in source.dims if str(d).lower() in ("x", "y") and _is_numbered(source, d)}
+    return tuple(sorted(str(dim) for dim in dims if source.data.sizes[dim] > 1)) if dims else None
+
+
 def grid_dims(source: Source) -> tuple[str, ...]:
-    """Name the dimensions along which series are neighbours. Stations and stores have none."""
-    spans = [
-        source.coords[name].dims
-        for kind in (LATITUDE, LONGITUDE)
-        if (name := find_degrees(source, kind))
-    ]
-    if spans:
-        scattered = len(spans) == 2 and len({*spans[0], *spans[1]}) == 1
-        dims = set() if scattered else {dim for span in spans for dim in span}
-    else:
-        dims = {dim for dim in source.dims if _is_numbered(source, dim)}
-        dims = {dim for dim in dims if str(dim).lower() in ("x", "y")} or dims
-    return tuple(sorted(str(dim) for dim in dims if source.data.sizes[dim] > 1))
-
-
-def require_grid(source: Source, dims: tuple[str, ...] | None) -> tuple[str, ...]:
-    """Return the dimensions that were given, or else `grid_dims`."""
-    if not (dims := grid_dims(source) if dims is None else dims):
+    """Name the dimensions along which series are neighbours: a map's, or else the numbered ones."""
+    if (dims := map_dims(source)) is None:
+        dims = tuple(sorted(str(dim) for dim in source.dims if _is_numbered(source, dim)))
+    if not dims:
         raise ValueError(
-            f"Neighbours needs a grid, but {source.response!r} has none among its series "
-            f"dimensions ({listing(source.dims) or 'none'}). Name one whose order means nearness "
-            "with dims=, or use xf.EOF or xf.GroupMean."
+            f"Neighbours needs a grid, but {source.response!r} has none along "
+            f"{listing(source.dims)}. Name a dimension whose order means nearness with dims=, or "
+            "use xf.EOF or xf.GroupMean."
         )
     return dims
 

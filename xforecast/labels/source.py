@@ -38,8 +38,8 @@ class Source:
             response = response or (UNNAMED if data.name is None else str(data.name))
         elif isinstance(data, xr.Dataset) and not isinstance(response, str):
             raise TypeError(
-                f"Name the one variable to forecast, one of {listing(list(data.data_vars), 12)}. "
-                "To forecast several, stack them into a series dimension with to_dataarray()."
+                f"Name the variable to forecast, one of {listing(list(data.data_vars), 12)}, or "
+                "give a list of several."
             )
         dataset = as_dataset(data, str(response), "the data")
         variable = find_variable(dataset, str(response), "the data")

@@ -3,38 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from xforecast.auto.own import Candidates, read_candidates
+from xforecast.auto.sampling import sample_series
 from xforecast.auto.search import Search
 from xforecast.checks import flag, listing, names_in, warn
+from xforecast.evaluation.intervals import tie_responses
 from xforecast.features.design import Feature
 from xforecast.features.needs import Needs
 from xforecast.forecasters.arguments import Steps, Variables, read_design
 from xforecast.forecasters.baselines import BASELINES
 from xforecast.forecasters.bounds import read_bounds
+from xforecast.forecasters.responses import (
+    ByResponse,
+    Responses,
+    arguments_of,
+    is_listed,
+)
 from xforecast.labels.layout import Layout
 from xforecast.labels.source import Data
-from xforecast.model.classes import DirectForecaster, fit_recipe
+from xforecast.model.classes import DirectForecaster, fit_recipes
 from xforecast.model.fit import read_inputs
 from xforecast.threads import showing_progress
 
 
 def auto(
     data: Data,
-    response: str | None = None,
+    response: Responses = None,
     *,
     horizon: Steps = 1,
     predictors: Variables = None,
     leading: Variables = None,
     categorical: str | Iterable[str] | None = None,
-    weights: str | None = None,
-    features: Feature | Iterable[Feature] | None = None,
+    weights: ByResponse[str | None] = None,
+    features: ByResponse[Feature | Iterable[Feature] | None] = None,
     groupby: str | Iterable[str] | None = None,
     candidates: Candidates | None = None,
-    bounds: Iterable[float | None] | str | None = "auto",
+    across_series: bool = True,
+    bounds: ByResponse[Iterable[float | None] | str | None] = "auto",
     dim: str | None = None,
     freq: object = None,
     season: int | None = None,
@@ -51,7 +61,8 @@ def auto(
     Parameters
     ----------
     response, horizon, predictors, leading, categorical, weights, bounds, dim, freq, progress
-        As for `fit`. Some candidates also read earlier values of the leading predictors.
+        As for `fit`. Some candidates also read earlier values of the leading predictors. Each of
+        several responses has its own search, in which the others' lags are tried.
     features : list, optional
         As for `fit`. Every candidate that has a learner gets them.
     groupby : str or list of str, optional
@@ -60,6 +71,9 @@ def auto(
         Your own, each a dict of `fit`'s modelling arguments and optionally a ``"name"``. They
         start from the arguments given here. ``...`` among them stands for the built-in ones.
         ``[..., {"learner": "pretrained"}]`` adds a pretrained network to them.
+    across_series : bool, default True
+        Whether built-in candidates may read other series, through `EOF`, `Neighbours` and
+        `GroupMean`. If one of them is chosen, every call needs the series that it reads.
     season : int, optional
         The season's length in steps. Default: the clock's, or on integer time the data's.
 
@@ -83,8 +97,10 @@ def auto(
     >>> list(nino.direct.auto("sst", horizon=6, candidates=grid).leaderboard.index)
     ['response_lags=24', 'response_lags=1']
     """
-    limits, inputs = read_bounds(bounds), read_inputs(data, response, dim, freq)
-    shared: dict[str, Any] = {
+    each = read_inputs(data, response, dim, freq)
+    inputs, groups = next(iter(each.values())), names_in(groupby, "groupby")
+    Layout.of(inputs.source, None, groups)  # to refuse a wrong name before any work
+    asked: dict[str, Any] = {
         "horizon": horizon,
         "predictors": predictors,
         "leading": leading,
@@ -92,14 +108,33 @@ def auto(
         "weights": weights,
         "features": features,
         "season": season,
+        "bounds": bounds,
     }
-    design, groups = read_design(inputs, response_lags=1, **shared), names_in(groupby, "groupby")
-    Layout.of(inputs.source, None, groups)  # to refuse a wrong name before any work
-    own, built_in = read_candidates(candidates, inputs, {**shared, "groupby": groups or None})
-    search = Search(design, season is not None, limits, groups, own, built_in)
+    shared = arguments_of(list(each), asked)
+    limits = {name: read_bounds(own.pop("bounds")) for name, own in shared.items()}
+    designs = {name: read_design(each[name], response_lags=1, **shared[name]) for name in each}
+    grouped = {name: {**own, "groupby": groups or None} for name, own in shared.items()}
+    entries, built_in = read_candidates(candidates, each, grouped)
+    searches = {
+        name: Search(
+            replace(design, companions={other: () for other in each if other != name}),
+            season is not None,
+            limits[name],
+            groups,
+            entries[name],
+            built_in,
+            flag(across_series, "across_series"),
+        )
+        for name, design in designs.items()
+    }
     with showing_progress("Trying models" if flag(progress, "progress") else None):
-        model = fit_recipe(search, inputs, limits)
-    _warn_of_untried(model.leaderboard, search)
+        recipes = {name: (search, search.bounds) for name, search in searches.items()}
+        model = fit_recipes(recipes, inputs, is_listed(response))
+        if len(each) > 1:
+            sample = sample_series(inputs, model._fitted.variables)
+            model = replace(model, _fitted=tie_responses(model._fitted, sample))
+    for name, search in searches.items():
+        _warn_of_untried(model[name].leaderboard, search)
     return model
 
 

@@ -3,42 +3,38 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
-import pandas as pd
 import xarray as xr
-from sklearn.base import BaseEstimator
 
 from xforecast.auto.sampling import sample_series
-from xforecast.checks import flag
-from xforecast.display import as_html, as_text
-from xforecast.evaluation.folds import cross_validate
+from xforecast.checks import flag, listing, one_of
+from xforecast.evaluation.folds import Fold
 from xforecast.evaluation.intervals import calibrate
 from xforecast.evaluation.partitions import Partition
 from xforecast.evaluation.result import Evaluation
-from xforecast.features.needs import Needs
+from xforecast.evaluation.retraining import cross_validate
+from xforecast.evaluation.several import Evaluations
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibration, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
-from xforecast.forecasters.field_kinds import Modes
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.protocol import Recipe
-from xforecast.forecasters.regression import Regression
 from xforecast.kernels.scoring import Metric
+from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Data
-from xforecast.learners.summary import Summary
 from xforecast.model import calls
 from xforecast.model.calls import Quantiles, read_request
-from xforecast.model.description import Described, model_facts
-from xforecast.model.learner_view import LearnerView
+from xforecast.model.contents import Contents
 from xforecast.threads import showing_progress
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CompactDirectForecaster(Described):
+class CompactDirectForecaster(Contents):
     """A fitted model without its training data, from ``model.compact()`` or ``xf.load``.
 
     Examples
@@ -49,18 +45,6 @@ class CompactDirectForecaster(Described):
     >>> compact.forecast(nino).horizon.values
     array([1, 2, 3])
     """
-
-    _fitted: Fitted
-
-    def __repr__(self) -> str:
-        return as_text(type(self).__name__, model_facts(self._fitted))
-
-    def _repr_html_(self) -> str:
-        return as_html(type(self).__name__, model_facts(self._fitted))
-
-    @property
-    def _needs(self) -> Needs:
-        return self._fitted.needs
 
     # Forecasting and scoring
 
@@ -74,7 +58,7 @@ class CompactDirectForecaster(Described):
         cumulative: bool = False,
         samples: int | None = None,
         seed: int = 0,
-    ) -> xr.DataArray:
+    ) -> Data:
         """Forecast beyond the last time of the data.
 
         Parameters
@@ -98,7 +82,7 @@ class CompactDirectForecaster(Described):
 
         Returns
         -------
-        DataArray
+        DataArray, or a Dataset of several responses
             One time for each step, with ``horizon`` as a coordinate along time.
 
         Examples
@@ -112,7 +96,8 @@ class CompactDirectForecaster(Described):
         Frozen({'time': 2, 'sample': 100})
         """
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
-        return calls.forecast(self._fitted, self._fitted.read(data, future=future), request)
+        each = self._reading(data, future=future)
+        return by_response({k: calls.forecast(*v, request) for k, v in each.items()}, self._listed)
 
     def predict(
         self,
@@ -124,7 +109,7 @@ class CompactDirectForecaster(Described):
         cumulative: bool = False,
         samples: int | None = None,
         seed: int = 0,
-    ) -> xr.DataArray:
+    ) -> Data:
         """Predict each time of the data, at each step from the origin that many times before.
 
         Parameters
@@ -145,7 +130,7 @@ class CompactDirectForecaster(Described):
 
         Returns
         -------
-        DataArray
+        DataArray, or a Dataset of several responses
             The response's dimensions, with ``horizon`` after time. Times are target times.
 
         Examples
@@ -157,8 +142,9 @@ class CompactDirectForecaster(Described):
         Frozen({'time': 132, 'horizon': 3})
         """
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
-        point, spread = calls.predict(self._fitted, self._fitted.read(data, history), request)
-        return point if spread is None else spread
+        made = {k: calls.predict(*v, request) for k, v in self._reading(data, history).items()}
+        asked = {k: point if spread is None else spread for k, (point, spread) in made.items()}
+        return by_response(asked, self._listed)
 
     def loss(
         self,
@@ -171,7 +157,7 @@ class CompactDirectForecaster(Described):
         samples: int | None = None,
         seed: int = 0,
         in_sample: bool = False,
-    ) -> xr.DataArray:
+    ) -> Data:
         """Score `predict` for each step and series, on the times that training did not see.
 
         Parameters
@@ -191,7 +177,7 @@ class CompactDirectForecaster(Described):
 
         Returns
         -------
-        DataArray
+        DataArray, or a Dataset of several responses
             The response's dimensions, with ``horizon`` in the place of time. The coordinate
             ``n`` counts the values behind each score.
 
@@ -204,8 +190,9 @@ class CompactDirectForecaster(Described):
         array([0.4, 0.7])
         """
         request = read_request(self._fitted, steps, quantiles, samples=samples, seed=seed)
-        inputs = self._fitted.read(data, history)
-        return calls.loss(self._fitted, inputs, request, metric, in_sample)
+        each = self._reading(data, history)
+        losses = {k: calls.loss(*v, request, metric, in_sample) for k, v in each.items()}
+        return by_response(losses, self._listed)
 
     def backtest(
         self,
@@ -246,150 +233,34 @@ class CompactDirectForecaster(Described):
         >>> model.backtest(nino, stride=12).forecasts.sizes
         Frozen({'origin': 11, 'horizon': 3})
         """
-        inputs = self._fitted.read(data, history)
+        each = self._reading(data, history)
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
-        fold = calls.backtest(self._fitted, inputs, request, start, stride)
-        return Evaluation((fold,), CompactDirectForecaster)
+        return self._evaluation(
+            [{k: calls.backtest(*v, request, start, stride) for k, v in each.items()}]
+        )
 
-    # What it was trained on, and what it is made of
+    # Other models from this one
 
-    @property
-    def dim(self) -> str:
-        """The time dimension."""
-        return self._fitted.training.dim
+    def __getitem__(self, response: str) -> Self:
+        """Return the model of one of several responses, whose results are DataArrays.
 
-    @property
-    def training_period(self) -> tuple[Any, Any]:
-        """The first and last stamps that it learnt from, validation included."""
-        first, last = self._fitted.training.clock.stamps(self._fitted.training.span)
-        return first, last
-
-    @property
-    def is_lazy(self) -> bool:
-        """Whether the learners are yet to be computed, after ``fit(compute=False)``."""
-        return self._fitted.is_lazy
+        It still reads the other responses, and feeds back their forecasts past the horizon.
+        """
+        models = self._fitted.answering()
+        return self._holding(models[one_of(response, "response", models)])
 
     @property
     def members(self) -> tuple[CompactDirectForecaster, ...]:
-        """The models that ``auto`` combined, largest share first. Any other model has one."""
-        point = point_forecaster(self._fitted.forecaster)
-        parts = point.parts if isinstance(point, Ensemble) else (point,)
-        return tuple(CompactDirectForecaster(replace(self._fitted, forecaster=p)) for p in parts)
+        """The models that ``auto`` combined, largest share first, for each response in turn.
 
-    @property
-    def leaderboard(self) -> pd.DataFrame:
-        """The candidates that ``auto`` scored, best first, with their shares of the forecast."""
-        point = point_forecaster(self._fitted.forecaster)
-        if not isinstance(point, Ensemble):
-            raise AttributeError("Only a model from ds.direct.auto has a leaderboard.")
-        return point.leaderboard.copy()
-
-    @property
-    def learner_dims(self) -> tuple[Hashable, ...]:
-        """The dimensions and ``groupby`` coordinates along which any learners differ."""
-        training, parts = self._fitted.training, self._fitted.forecaster.walk()
-        layouts = [part.layout(training) for part in parts if isinstance(part, Regression)]
-        return tuple(dict.fromkeys(axis.name for layout in layouts for axis in layout.owners))
-
-    @property
-    def n_rows(self) -> xr.DataArray:
-        """How many rows trained each learner, as ``(horizon, *unpooled dims)``."""
-        return LearnerView.of(self._fitted, "n_rows").n_rows()
-
-    @property
-    def coefficients(self) -> xr.DataArray:
-        """Linear coefficients in raw units, as ``(horizon, predictor, *unpooled dims)``.
-
-        A column that a step does not use has 0, and a category has one for each level.
+        A model from ``fit`` has one for each response.
         """
-        return LearnerView.of(self._fitted, "coefficients").coefficients()
-
-    @property
-    def intercept(self) -> xr.DataArray:
-        """A linear learner's intercept, as ``(horizon, *unpooled dims)``."""
-        return LearnerView.of(self._fitted, "intercept").intercept()
-
-    @property
-    def modes(self) -> xr.DataArray:
-        """The patterns of the model's first `EOF`, as ``(mode, *grid)``, ready for a map.
-
-        Each is the anomaly that goes with a strength of 1, in the units of the field after its
-        transforms. The coordinate ``variance_share`` says how much of the field each explains.
-
-        Examples
-        --------
-        >>> import xforecast as xf
-        >>> xf.datasets.air_temperature().direct.fit("tas", features=[xf.EOF(3)]).modes.sizes
-        Frozen({'mode': 3, 'lat': 19, 'lon': 25})
-        """
-        return self.modes_of(None)
-
-    def modes_of(self, variable: str | None) -> xr.DataArray:
-        """Return `modes` for one of several fields.
-
-        Examples
-        --------
-        >>> import xforecast as xf
-        >>> model = xf.datasets.air_temperature().direct.fit("tas", features=[xf.EOF(3)])
-        >>> model.modes_of("tas").mode.values
-        array([1, 2, 3])
-        """
-        for field in (f for part in self._fitted.forecaster.walk() for f in part.fields):
-            if isinstance(field, Modes) and variable in (None, field.design.response):
-                return field.labelled()
-        of = f" of {variable!r}" if variable else ""
-        raise AttributeError(f"This model has no modes{of}. Fit with features=[xf.EOF(10)].")
-
-    def learner(self, horizon: int, **labels: object) -> BaseEstimator:
-        """Return a copy of the fitted scikit-learn estimator of one step and series.
-
-        Parameters
-        ----------
-        horizon : int
-            The step.
-        **labels
-            One for each of `learner_dims`.
-
-        Returns
-        -------
-        estimator
-            It predicts the response column of ``prepare(model).table(horizon)`` from the others.
-            With categorical columns it is a pipeline that encodes them first.
-
-        Examples
-        --------
-        >>> import xforecast as xf
-        >>> model = xf.datasets.us_employment().direct.fit("jobs", response_lags=2)
-        >>> model.learner(1, sector="construction").coef_.shape
-        (2,)
-        """
-        return LearnerView.of(self._fitted, "learner").learner(horizon, labels)
-
-    def summary(self, horizon: int | None = None, **labels: object) -> Summary:
-        """Report on one learner: its rows and coefficients, and a ranked lasso's choices.
-
-        Parameters
-        ----------
-        horizon : int, optional
-            The step. Default: the first.
-        **labels
-            One for each of `learner_dims`.
-
-        Returns
-        -------
-        Summary
-
-        Examples
-        --------
-        >>> import xforecast as xf
-        >>> model = xf.datasets.us_employment().direct.fit("jobs", learner="ranked_lasso")
-        >>> model.summary(sector="construction").gammas.shape
-        (2, 8)
-        """
-        step = self.horizon[0] if horizon is None else horizon
-        return LearnerView.of(self._fitted, "summary()").summary(step, labels, self._kept_inputs())
-
-    # Other models from this one
+        members = []
+        for fitted in self._fitted.answering().values():
+            point = point_forecaster(fitted.forecaster)
+            parts = point.parts if isinstance(point, Ensemble) else (point,)
+            members += [CompactDirectForecaster(replace(fitted, forecaster=p)) for p in parts]
+        return tuple(members)
 
     def refit(self, data: Data, *, progress: bool = True) -> DirectForecaster:
         """Train the same recipe on other data, such as the same series with newer times.
@@ -416,11 +287,10 @@ class CompactDirectForecaster(Described):
         >>> model.refit(nino).training_period[1].year
         2010
         """
-        fitted, point = self._fitted, point_forecaster(self._fitted.forecaster)
-        inputs = fitted.read(data).keeping(point.recipe.variables)
+        fitted = self._fitted
+        inputs = self._reading(data)[fitted.needs.response][1].keeping(fitted.variables)
         with showing_progress("Fitting" if flag(progress, "progress") else None):
-            forecaster, training = point.refit(inputs)
-            new = replace(fitted, forecaster=forecaster, training=training).reported(inputs.source)
+            new = fitted.retrained(inputs, afresh=False)
             if isinstance(fitted.forecaster, Calibration):
                 new = _calibrated(new, inputs, None, fitted.forecaster.steps)
         return DirectForecaster(new, inputs.copied())
@@ -450,7 +320,7 @@ class CompactDirectForecaster(Described):
         with showing_progress("Fitting" if progress else None):
             fitted = self._fitted.computed()
         if (inputs := self._kept_inputs()) is not None:
-            fitted.reported(inputs.source)
+            fitted.reported(inputs)
         return replace(self, _fitted=fitted)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -475,8 +345,30 @@ class CompactDirectForecaster(Described):
         target = check_path(path, overwrite)
         save(self.compute()._fitted, target, overwrite)
 
-    def _kept_inputs(self) -> Inputs | None:
-        return None
+    def _reading(
+        self, data: Data, history: Data | None = None, future: Data | None = None
+    ) -> dict[str, tuple[Fitted, Inputs]]:
+        """Pair the model of each response that a call gives with that call's data."""
+        models = self._fitted.answering(in_one_call=True)
+        if len(models) > 1 and any(isinstance(given, xr.DataArray) for given in (data, history)):
+            raise TypeError(
+                f"This model forecasts {listing(list(models))}. Pass a Dataset of them."
+            )
+        return {name: (model, model.read(data, history, future)) for name, model in models.items()}
+
+    def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
+        def as_model(fitted: Fitted, listed: bool = False) -> CompactDirectForecaster:
+            return CompactDirectForecaster(replace(fitted, listed=listed, rounds=None))
+
+        each = {k: Evaluation(tuple(w[k] for w in windows), as_model) for k in windows[0]}
+        return (
+            Evaluations.of(each, partial(as_model, listed=True))
+            if self._listed
+            else each.popitem()[1]
+        )
+
+    def _holding(self, fitted: Fitted) -> Self:
+        return replace(self, _fitted=fitted)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -535,8 +427,9 @@ class DirectForecaster(CompactDirectForecaster):
         """
         request = read_request(self._fitted, steps)
         with showing_progress("Cross-validating" if progress else None):
-            folds = tuple(cross_validate(self._fitted, self._inputs, partition, request))
-        return Evaluation(folds, CompactDirectForecaster)
+            return self._evaluation(
+                [*cross_validate(self._fitted, self._inputs, partition, request)]
+            )
 
     def calibrate(
         self, partition: Partition | None = None, *, steps: int | None = None, progress: bool = True
@@ -577,23 +470,34 @@ class DirectForecaster(CompactDirectForecaster):
     def _kept_inputs(self) -> Inputs:
         return self._inputs
 
+    def _holding(self, fitted: Fitted) -> Self:
+        return replace(self, _fitted=fitted, _inputs=self._inputs.about(fitted.needs.response))
+
 
 def _calibrated(
     fitted: Fitted, inputs: Inputs, partition: Partition | None, steps: tuple[int, ...]
 ) -> Fitted:
-    if fitted.feeds_back_together(steps):  # a sample of the series could not do so
+    if any(model.feeds_back_together(steps) for model in fitted.by_response().values()):
+        # A sample of the series could not do so.
         sample = replace(inputs, source=replace(inputs.source, data=inputs.source.data.compute()))
     else:
-        sample = sample_series(inputs, fitted.forecaster.recipe.variables)
+        sample = sample_series(inputs, fitted.variables)
     return calibrate(fitted, inputs, sample, partition, steps)
 
 
-def fit_recipe(
-    recipe: Recipe, inputs: Inputs, bounds: Bounds = "auto", lazy: bool = False
+def fit_recipes(
+    recipes: Mapping[str, tuple[Recipe, Bounds]],
+    inputs: Inputs,
+    listed: bool = False,
+    lazy: bool = False,
 ) -> DirectForecaster:
-    """Train on the variables that a recipe names, and keep a copy of them."""
-    inputs = inputs.keeping(recipe.variables)
-    fitted = Fitted(*recipe.fit(inputs, lazy), bounds)
+    """Train each response on the variables that the recipes name, and keep a copy of them."""
+    inputs = inputs.keeping({name for recipe, _ in recipes.values() for name in recipe.variables})
+    first, *others = (
+        Fitted(*recipe.fit(inputs.about(name), lazy), bounds)
+        for name, (recipe, bounds) in recipes.items()
+    )
+    fitted = replace(first, others=tuple(others), listed=listed)
     if not (lazy and fitted.is_lazy):
-        fitted = fitted.reported(inputs.source)
+        fitted = fitted.reported(inputs)
     return DirectForecaster(fitted, inputs.copied())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,14 +28,24 @@ class Described:
         raise NotImplementedError
 
     @property
+    def _listed(self) -> bool:
+        """Whether a list of responses was asked for."""
+        raise NotImplementedError
+
+    @property
     def horizon(self) -> Lags:
         """The steps that have a learner."""
         return self._needs.horizon
 
     @property
-    def response_name(self) -> str:
-        """The variable that is forecast."""
-        return self._needs.response
+    def response_name(self) -> Any:
+        """The variable that is forecast, or `response_names` if a list was asked for."""
+        return self.response_names if self._listed else self._needs.response
+
+    @property
+    def response_names(self) -> tuple[str, ...]:
+        """The variables that are forecast, be they one or several."""
+        return tuple(dict.fromkeys(design.response for design in self._needs.designs))
 
     @property
     def response_lags(self) -> Lags:
@@ -44,12 +55,14 @@ class Described:
     @property
     def predictor_names(self) -> tuple[str, ...]:
         """Every variable read besides the response: observed, leading, static, then fields."""
-        return tuple(dict.fromkeys((*self._needs.predictor_names, *self._needs.fields)))
+        names = dict.fromkeys((*self._needs.predictor_names, *self._needs.fields))
+        return tuple(name for name in names if name not in self.response_names)
 
     @property
     def predictor_lags(self) -> dict[str, Lags]:
         """The lags of the predictors that are seen only up to the origin."""
-        return dict(self._needs.predictor_lags)
+        lags = self._needs.predictor_lags
+        return {name: lags[name] for name in lags if name not in self.response_names}
 
     @property
     def leading_predictors(self) -> tuple[str, ...]:
@@ -89,8 +102,10 @@ class Described:
 
     @property
     def prepared_response_names(self) -> tuple[str, ...]:
-        """The response column of each step."""
-        return tuple(t.name for table in self._needs.designs[0].tables for t in table.targets)
+        """The response column of each step, for each response in turn."""
+        designs = {design.response: design for design in self._needs.designs[::-1]}
+        tables = (table for name in self.response_names for table in designs[name].tables)
+        return tuple(target.name for table in tables for target in table.targets)
 
     @property
     def prepared_predictors_per_horizon(self) -> pd.DataFrame:
@@ -131,8 +146,28 @@ def request_facts(needs: Needs) -> list[tuple[str, str]]:
     return [(name, text) for name, text in facts.items() if text]
 
 
+def joint_facts(each: Mapping[str, Facts]) -> Facts:
+    """List once what all responses have in common, and then what is each one's own."""
+    first, *others = each.values()
+    if not others:
+        return first
+    shared = [fact for fact in first if all(fact in facts for facts in others)]
+    shared = [(label, text) for label, text in shared if not label.endswith("%")]
+    own = [
+        (f"{name}: {label}", text)
+        for name, facts in each.items()
+        for label, text in facts[1:]
+        if (label, text) not in shared
+    ]
+    return [("Responses", ", ".join(each)), *shared, *own]
+
+
 def model_facts(fitted: Fitted) -> Facts:
     """List the lines of a model's text and HTML forms."""
+    return joint_facts({name: _facts(model) for name, model in fitted.answering().items()})
+
+
+def _facts(fitted: Fitted) -> Facts:
     training = fitted.training
     n_series = math.prod(axis.size for axis in training.axes)
     shape = " x ".join(f"{axis.name}: {axis.size:,}" for axis in training.axes)

@@ -6,15 +6,24 @@ from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
 from types import EllipsisType
+from typing import Any
 
 import xarray as xr
 from sklearn.base import BaseEstimator
 
-from xforecast.checks import brief, flag
+from xforecast.checks import brief, flag, listing
 from xforecast.features.design import Design, Feature, Transform
 from xforecast.forecasters.arguments import Steps, Variables
 from xforecast.forecasters.bounds import read_bounds
 from xforecast.forecasters.recipes import read_recipe, validating
+from xforecast.forecasters.responses import (
+    ByResponse,
+    Responses,
+    arguments_of,
+    is_listed,
+    reading_each_other,
+    response_names,
+)
 from xforecast.labels.clock_finding import find_clock
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import stamps_like
@@ -26,29 +35,29 @@ from xforecast.labels.source import (
     find_variable,
     require_labels,
 )
-from xforecast.model.classes import DirectForecaster, fit_recipe
+from xforecast.model.classes import DirectForecaster, fit_recipes
 from xforecast.threads import showing_progress
 
 
 def fit(
     data: Data,
-    response: str | None = None,
+    response: Responses = None,
     *,
     horizon: Steps = 1,
-    response_lags: Steps | str = "auto",
+    response_lags: ByResponse[Steps | str] = "auto",
     predictors: Variables = None,
     leading: Variables = None,
-    learner: str | BaseEstimator = "linear",
+    learner: ByResponse[str | BaseEstimator] = "linear",
     pool: str | Iterable[str] | EllipsisType | None = None,
     groupby: str | Iterable[str] | None = None,
     dim: str | None = None,
     freq: object = None,
     season: int | None = None,
     categorical: str | Iterable[str] | None = None,
-    weights: str | None = None,
-    features: Feature | Iterable[Feature] | None = None,
-    transform: Transform | Iterable[Transform] | None = None,
-    bounds: Iterable[float | None] | str | None = "auto",
+    weights: ByResponse[str | None] = None,
+    features: ByResponse[Feature | Iterable[Feature] | None] = None,
+    transform: ByResponse[Transform | Iterable[Transform] | None] = None,
+    bounds: ByResponse[Iterable[float | None] | str | None] = "auto",
     strategy: str | None = None,
     validation: Data | float | None = None,
     sample: int | None = None,
@@ -59,8 +68,10 @@ def fit(
 
     Parameters
     ----------
-    response : str
-        The variable to forecast. Left out on a DataArray.
+    response : str or list of str
+        The variable to forecast. Left out on a DataArray. Several with the same dimensions each
+        read the others' lags, and give Datasets. ``response_lags``, ``learner``, ``weights``,
+        ``features``, ``transform`` and ``bounds`` may then be dicts by response.
     horizon : int or list of int, default 1
         ``n`` means steps 1 to n.
     response_lags : int, list of int or "auto"
@@ -126,39 +137,62 @@ def fit(
     >>> model.forecast(jobs).sizes
     Frozen({'time': 6, 'sector': 15})
     """
-    limits, inputs = read_bounds(bounds), read_inputs(data, response, dim, freq)
-    recipe = read_recipe(
-        inputs,
-        learner,
-        pool,
-        groupby,
-        sample,
-        horizon=horizon,
-        response_lags=response_lags,
-        predictors=predictors,
-        leading=leading,
-        categorical=categorical,
-        weights=weights,
-        features=features,
-        transform=transform,
-        season=season,
-        strategy=strategy,
-    )
+    each = read_inputs(data, response, dim, freq)
+    asked: dict[str, Any] = {
+        "horizon": horizon,
+        "response_lags": response_lags,
+        "predictors": predictors,
+        "leading": leading,
+        "categorical": categorical,
+        "weights": weights,
+        "features": features,
+        "transform": transform,
+        "season": season,
+        "strategy": strategy,
+        "learner": learner,
+        "bounds": bounds,
+    }
+    limits, recipes = {}, {}
+    for name, own in arguments_of(list(each), asked).items():
+        limits[name] = read_bounds(own.pop("bounds"))
+        recipes[name] = read_recipe(each[name], pool=pool, groupby=groupby, sample=sample, **own)
+    recipes = reading_each_other(recipes)
     if validation is not None:
-        inputs, share = _with_validation(inputs, validation, recipe.design)
-        recipe = validating(recipe, share)
+        for name, recipe in recipes.items():
+            each[name], share = _with_validation(each[name], validation, recipe.design)
+            recipes[name] = validating(recipe, share)
     with showing_progress("Fitting" if flag(progress, "progress") else None):
-        return fit_recipe(recipe, inputs, limits, lazy=not flag(compute, "compute"))
+        return fit_recipes(
+            {name: (recipes[name], limits[name]) for name in each},
+            next(iter(each.values())),
+            is_listed(response),
+            lazy=not flag(compute, "compute"),
+        )
 
 
-def read_inputs(data: Data, response: str | None, dim: str | None, freq: object) -> Inputs:
-    """Find the response and the clock of data that has no model yet."""
+def read_inputs(
+    data: Data, response: Responses, dim: str | None, freq: object
+) -> dict[str, Inputs]:
+    """Find the responses and the clock of data that has no model yet."""
     if isinstance(data, xr.DataArray) and not (response is None or isinstance(response, str)):
-        raise TypeError(f"Pass the horizon by name: horizon={brief(response)}.")
-    source = Source.of(data, response, dim)
+        raise TypeError(
+            f"Pass the horizon by name: horizon={brief(response)}. For several responses, use a "
+            "Dataset."
+        )
+    first, *others = response_names(response)
+    source = Source.of(data, first, dim)
     inputs = Inputs(source, find_clock(source.index, freq))
     inputs.check_frequency()
-    return inputs
+    each = {source.response: inputs} | {str(name): inputs.about(str(name)) for name in others}
+    for name, other in each.items():
+        if set(other.source.dims) != set(source.dims):
+            raise ValueError(
+                f"Responses need the same dimensions, but {first!r} has "
+                f"{listing(source.variable.dims)} and {name!r} has "
+                f"{listing(other.source.variable.dims)}. Fit them apart. One can still read the "
+                f"other, in predictors or through xf.EOF(variable=)."
+            )
+    return each
 
 
 def _with_validation(

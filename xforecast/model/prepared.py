@@ -14,8 +14,8 @@ import xarray as xr
 from numpy.typing import ArrayLike, DTypeLike
 
 from xforecast.blocks.run import map_series
-from xforecast.checks import listing
-from xforecast.display import as_html, as_text
+from xforecast.checks import listing, one_of
+from xforecast.display import Facts, as_html, as_text
 from xforecast.features.columns import WEIGHT, Channel, Column, Origins, as_slice
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
@@ -23,22 +23,24 @@ from xforecast.forecasters.arguments import read_design
 from xforecast.forecasters.field_kinds import learn_fields
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.regression import Regression
+from xforecast.forecasters.responses import Responses, arguments_of, is_listed, reading_others
 from xforecast.kernels.assembly import Assembly
 from xforecast.kernels.preparing import Preparing
 from xforecast.kernels.tiles import Array, Tile
+from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
 from xforecast.labels.selection import Indexer
 from xforecast.labels.source import Data, as_dataset
 from xforecast.model.classes import CompactDirectForecaster
-from xforecast.model.description import Described, request_facts
+from xforecast.model.description import Described, joint_facts, request_facts
 from xforecast.model.fit import read_inputs
 from xforecast.model.subsets import select_inputs, select_model
 
 
 def prepare(
     data: Data,
-    model: CompactDirectForecaster | str | None = None,
+    model: CompactDirectForecaster | Responses = None,
     *,
     history: Data | None = None,
     **arguments: Any,
@@ -47,8 +49,8 @@ def prepare(
 
     Parameters
     ----------
-    model : model or str
-        A fitted model, or the response's name. A combined model shows its leading member.
+    model : model, str or list of str
+        A fitted model, or the responses' names. A combined model shows its leading member.
     history : Dataset or DataArray, optional
         Earlier data for the first rows' lags.
     **arguments
@@ -73,11 +75,24 @@ def prepare(
             raise TypeError(
                 f"The model already sets {', '.join(arguments)}. Pass one or the other."
             )
-        return Prepared(model._fitted.read(data, history), _shown(model).needs.designs[0], model)
+        each = {
+            name: Prepared(inputs, _shown(model[name]).needs.designs[0], model[name])
+            for name, (_, inputs) in model._reading(data, history).items()
+        }
+        return _joined(each, model if model._listed else None, model._listed)
     response = arguments.pop("response", model)
-    inputs = read_inputs(data, response, arguments.pop("dim", None), arguments.pop("freq", None))
-    inputs = replace(inputs, history=history)
-    return Prepared(inputs, read_design(inputs, **arguments), None)
+    read = read_inputs(data, response, arguments.pop("dim", None), arguments.pop("freq", None))
+    inputs = {name: replace(one, history=history) for name, one in read.items()}
+    designs = {k: read_design(inputs[k], **v) for k, v in arguments_of([*read], arguments).items()}
+    each = {k: Prepared(inputs[k], reading_others(k, designs), None) for k in designs}
+    return _joined(each, None, is_listed(response))
+
+
+def _joined(
+    each: dict[str, Prepared], model: CompactDirectForecaster | None, listed: bool
+) -> Prepared:
+    first = next(iter(each.values()))
+    return PreparedResponses(first._inputs, first._design, model, each) if listed else first
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,14 +120,27 @@ class Prepared(Described):
     model: CompactDirectForecaster | None
 
     def __repr__(self) -> str:
-        return as_text("Prepared", request_facts(self._needs))
+        return as_text("Prepared", self._facts)
 
     def _repr_html_(self) -> str:
-        return as_html("Prepared", request_facts(self._needs))
+        return as_html("Prepared", self._facts)
+
+    @property
+    def _facts(self) -> Facts:
+        return request_facts(self._needs)
 
     @property
     def _needs(self) -> Needs:
         return Needs((self._design,))
+
+    @property
+    def _listed(self) -> bool:
+        return False
+
+    def __getitem__(self, response: str) -> Prepared:
+        """Return the tables of one of several responses."""
+        one_of(response, "response", self.response_names)
+        return self
 
     @property
     def dim(self) -> str:
@@ -295,8 +323,9 @@ class Prepared(Described):
 
     def _dtype(self, column: Column) -> DTypeLike:
         """Keep labels as they are, and float32 where a column only copies float32 values."""
+        responses = self._design.responses
         if column.role == "feature" or (
-            column.variable == self.response_name and self._design.transforms
+            column.variable in responses and responses[column.variable].transforms
         ):
             return float
         dtype = self.data.variables[column.variable].dtype
@@ -313,6 +342,61 @@ class Prepared(Described):
         self._design.place(step)
         places = as_slice(np.sort(self._inputs.ticks) - self._plan[2] - step)
         return range(places.start, places.stop) if isinstance(places, slice) else places
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PreparedResponses(Prepared):
+    """The tables of several responses, side by side."""
+
+    _each: Mapping[str, Prepared]
+
+    @property
+    def _needs(self) -> Needs:
+        return Needs.of_all(one._needs for one in self._each.values())
+
+    @property
+    def _listed(self) -> bool:
+        return True
+
+    @property
+    def _facts(self) -> Facts:
+        return joint_facts({name: one._facts for name, one in self._each.items()})
+
+    def __getitem__(self, response: str) -> Prepared:
+        return self._each[one_of(response, "response", self._each)]
+
+    def isel(self, indexers: Mapping[Any, Indexer] | None = None, **more: Indexer) -> Prepared:
+        """Select series by position. Each response then has its own model: ``[name].model``."""
+        return _joined({k: one.isel(indexers, **more) for k, one in self._each.items()}, None, True)
+
+    def compute(self) -> Prepared:
+        """Load the variables that are used."""
+        return _joined({k: one.compute() for k, one in self._each.items()}, self.model, True)
+
+    def columns(self, step: int | None = None) -> tuple[Column, ...]:
+        """Describe every predictor that any response reads, and then the responses."""
+        each = [one.columns(step) for one in self._each.values()]
+        targets = [] if step is None else [columns[-1] for columns in each]
+        named: dict[str, Column] = {}
+        for column in (column for columns in each for column in columns):
+            named.setdefault(column.name, column)
+        return (*(column for column in named.values() if column not in targets), *targets)
+
+    def frame(self, step: int, rows: slice = slice(None)) -> pd.DataFrame:
+        """Return one series' `table` as a DataFrame."""
+        frames = pd.concat([one.frame(step, rows) for one in self._each.values()], axis=1)
+        return frames.loc[:, ~frames.columns.duplicated()][[c.name for c in self.columns(step)]]
+
+    def table(self, step: int) -> xr.Dataset:
+        """Return `columns` as a Dataset. A shared name has the values that the first one sees."""
+        tables = xr.merge([one.table(step) for one in self._each.values()], "override", "override")
+        return tables[
+            [column.name for column in self.columns(step) if column.name in tables.data_vars]
+        ]
+
+    def trainable(self, step: int) -> Any:
+        """Mark the rows that each response's learner would train on."""
+        return by_response({k: one.trainable(step) for k, one in self._each.items()}, True)
 
 
 def _shown(model: CompactDirectForecaster) -> Forecaster:

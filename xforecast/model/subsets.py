@@ -48,7 +48,7 @@ def select_model(
     Labels that the model does not know leave it whole, so that using it gives the usual error.
     """
     fitted, found = model._fitted, {}
-    fitted = replace(fitted, forecaster=point_forecaster(fitted.forecaster))
+    fitted = replace(fitted, forecaster=point_forecaster(fitted.forecaster), others=())
     for number, axis in enumerate(fitted.training.axes):
         wanted = axis.name in indexers and axis.name in source.dims
         if wanted and (places := _places(axis, source, indexers[str(axis.name)])) is not None:

@@ -30,7 +30,17 @@ from xforecast.learners.chronos.checkpoints import BOLT, CHRONOS_2, Checkpoint
 
 def check_model(model: Fitted) -> None:
     """Raise unless the arrays have the shapes that the model's description calls for."""
-    _require(type(model) is Fitted, "contents")
+    _require(type(model) is Fitted and all(type(m) is Fitted for m in model.others), "contents")
+    _require(len(set(model.responses)) == len(model.responses), "responses")
+    for one in model.models:
+        alike = (
+            one.needs.horizon == model.needs.horizon and one.training.span == model.training.span
+        )
+        _require(alike and not one.others, "responses")
+        _check_response(one)
+
+
+def _check_response(model: Fitted) -> None:
     training = model.training
     first, last = training.span
     _require(first <= last and isinstance(training.dim, str), "training period")
@@ -115,7 +125,10 @@ def _check_calibration(part: Calibrated, series: tuple[int, ...]) -> None:
     read = {name for name, *_ in (*conditions.numbers, *conditions.labels)}
     _require(read <= set(needs.leading_lags) and conditions.window <= needs.max_lag, "conditions")
     _require(len(weights) == N_PATTERNS and min(weights) >= 0, "step weights")
+    _require(np.isclose(np.linalg.norm(part.mixing), 1), "mixing")
     n_columns, n_factors = conditions.n_columns, len(part.usual_loadings)
+    if part.turn is not None:
+        _check_array(part.turn, (n_factors, n_factors), float, "turn")
     _check_array(part.widths.growth, (len(part.steps),), float, "growth")
     _check_array(part.widths.usual, (n_columns,), float, "usual")
     _check_array(part.widths.effects, (n_columns, 2), float, "effects")

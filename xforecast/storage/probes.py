@@ -23,7 +23,8 @@ Probe = tuple[int, np.ndarray, np.ndarray]
 
 def regressions(fitted: Fitted) -> list[Regression]:
     """List the forecasters that may hold estimators, in the order that probes are stored."""
-    return [part for part in fitted.forecaster.walk() if isinstance(part, Regression)]
+    parts = (part for model in fitted.models for part in model.forecaster.walk())
+    return [part for part in parts if isinstance(part, Regression)]
 
 
 def make_probes(fit: Regression) -> Iterator[Probe]:

@@ -49,8 +49,9 @@ from xforecast.storage.kind import Kind, record
 from xforecast.storage.values import VALUES
 
 
-def _model(forecaster: Forecaster, bounds: Bounds = None, **training: Any) -> Fitted:
-    return Fitted(forecaster, Training(**training), bounds)
+def _model(forecaster: Forecaster, bounds: Bounds = None, **fields: Any) -> Fitted:
+    own = {name: fields.pop(name) for name in ("others", "listed") if name in fields}
+    return Fitted(forecaster, Training(**fields), bounds, **own)
 
 
 def _settings(cls: type[BaseEstimator], names: str | None = None) -> Kind:
@@ -77,7 +78,7 @@ def _settings(cls: type[BaseEstimator], names: str | None = None) -> Kind:
 PARTS: dict[str, Kind] = {
     "model": record(
         Fitted,
-        "forecaster bounds clock=training.clock dim=training.dim span=training.span "
+        "forecaster bounds others listed clock=training.clock dim=training.dim span=training.span "
         "axes=training.axes has_data=training.has_data naive_error=training.naive_error "
         "never_negative=training.never_negative",
         _model,
@@ -87,10 +88,10 @@ PARTS: dict[str, Kind] = {
     "regression": record(Regression, "engine shared groups validation sample state fields"),
     "modes": record(field_kinds.Modes, "feature design axes began state coords"),
     "surroundings": record(field_kinds.Surroundings, "feature design axes began state rings"),
-    "groups": record(field_kinds.Groups, "feature design axes began state"),
+    "groups": record(field_kinds.Groups, "feature design axes began state groups"),
     "baseline": record(Baseline, "name design state"),
     "ensemble": record(Ensemble, "members=parts shares leaderboard search partial recent central"),
-    "search": record(Search, "design season_given bounds groupby entries built_in"),
+    "search": record(Search, "design season_given bounds groupby entries built_in across_series"),
     "entry": record(Entry, "name recipe"),
     "regression recipe": record(
         RegressionRecipe, "design estimator pool groupby validation sample"
@@ -101,7 +102,7 @@ PARTS: dict[str, Kind] = {
     "distribution": record(
         Calibrated,
         "wraps=parts steps conditions widths shape step_weights usual_loadings factor_trends "
-        "log_offset state",
+        "log_offset state mixing turn",
     ),
     "conditions": record(Conditions, "window cycles numbers labels"),
     "widths": record(Widths, "steps growth usual effects"),
@@ -120,7 +121,8 @@ PARTS: dict[str, Kind] = {
     "design": record(
         Design,
         "response horizon response_lags pace predictor_lags leading_lags issued static "
-        "categorical features transforms weights multioutput levels estimates_gaps least_past",
+        "categorical features transforms weights multioutput levels estimates_gaps least_past "
+        "companions",
     ),
     "pace": record(seasons.Pace, "season step_days"),
     "calendar": record(seasons.Calendar, "fields", lambda fields: seasons.Calendar(*fields)),

@@ -94,7 +94,10 @@ class AnchoredEngine(LinearEngine):
             centred = np.array([bool(c.baseline) for c in columns])
             low, high = (np.where(centred, np.nan, end) for end in (low, high))
             # Other series follow a trend as the lags do, and only a spike should be held back.
-            margins = np.array([1 if c.channel[0] == "across" else RANGE_MARGIN for c in columns])
+            free = [
+                c.channel[0] == "across" or c.variable in self.design.companions for c in columns
+            ]
+            margins = np.where(free, 1, RANGE_MARGIN)
             solved["low"], solved["high"] = trusted_range(
                 moments, self._ranged, low, high, solution.unexplained, margins
             )
