@@ -100,7 +100,7 @@ def test_one_table_shows_what_each_learner_reads(transform):
     xr.testing.assert_allclose(
         table[list(alone)].isel(time=slice(5, None)), alone.isel(time=slice(5, None))
     )
-    frame = data.direct.prepare(model).frame(1).dropna()
+    frame = data.direct.prepare(model).frame(1).iloc[5:]
     found = model["a"].learner(1).predict(frame.iloc[:, :4].values)
     np.testing.assert_allclose(found, model.predict(data).a.sel(time=frame.index, horizon=1))
     unfitted = data.direct.prepare(BOTH, response_lags=2, transform={"b": transform})

@@ -7,6 +7,8 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from xforecast.kernels.tiles import Array
+
 PRIOR_ORIGINS = 2  # how many origins of unrelated errors the prior counts as
 
 
@@ -28,7 +30,7 @@ def fit_mixing(errors: np.ndarray) -> list[tuple[float, ...]]:
     return [tuple(row[: n + 1].tolist()) for n, row in enumerate(np.linalg.cholesky(correlation))]
 
 
-def fit_turn(loadings: np.ndarray, first: np.ndarray) -> np.ndarray:
+def fit_turn(loadings: Array, first: Array) -> np.ndarray:
     """Find the rotation that brings (*series, factor) loadings closest to the first response's.
 
     Each response finds its factors in an order and with signs of its own. Without this, one draw

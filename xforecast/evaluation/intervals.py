@@ -22,7 +22,7 @@ from xforecast.kernels.forecasting import BATCH_VALUES, VALUES
 from xforecast.kernels.profiles import LOADINGS
 from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.selection import moved
+from xforecast.labels.moving import moved
 
 N_WINDOWS = 3
 LEAST_HELD_OUT = 4  # with fewer times to test on, naive changes say more

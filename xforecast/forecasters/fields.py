@@ -25,7 +25,7 @@ from xforecast.kernels.field_passes import Centring, Transforming
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis, Layout
-from xforecast.labels.selection import moved
+from xforecast.labels.moving import moved
 from xforecast.labels.source import Source, find_labels
 
 

@@ -30,8 +30,8 @@ from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.clocks import Clock
 from xforecast.labels.inputs import Inputs
+from xforecast.labels.moving import moved
 from xforecast.labels.results import result
-from xforecast.labels.selection import moved
 from xforecast.labels.source import Data, Source
 
 

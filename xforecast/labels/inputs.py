@@ -21,7 +21,7 @@ from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.categories import passed_with_warning, warn_of_unseen
 from xforecast.labels.clocks import Clock
 from xforecast.labels.issued import ISSUE_DIMS, issue_places
-from xforecast.labels.selection import Indexer, Selections, moved
+from xforecast.labels.moving import Indexer, Selections, moved
 from xforecast.labels.source import (
     Data,
     Source,

@@ -29,8 +29,8 @@ from xforecast.kernels.preparing import Preparing
 from xforecast.kernels.tiles import Array, Tile
 from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
+from xforecast.labels.moving import Indexer
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
-from xforecast.labels.selection import Indexer
 from xforecast.labels.source import Data, as_dataset
 from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.description import Described, joint_facts, request_facts

@@ -15,7 +15,7 @@ from xforecast.forecasters.regression import Regression
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis
-from xforecast.labels.selection import Indexer
+from xforecast.labels.moving import Indexer
 from xforecast.labels.source import Source, as_dataset, find_labels, labels_of, require_labels
 from xforecast.model.classes import CompactDirectForecaster
 
