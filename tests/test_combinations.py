@@ -62,6 +62,8 @@ class Case:
         data = panel(seed, N_TIMES, pick([0, 0, 0.02]), stamps).isel(item=[0, 1])
         data["deal"] = data.price.copy(data=np.where(data.price > 0.3, "on", "off"))
         data["y"] = data.y.where((data.store != "c") | (data["item"] != pick([0, 20])))
+        if seed % 5 in (1, 2):
+            data["z"] = 2 * data.y.shift(time=1).roll(item=1) + np.cos(data.price)
         data = pick([data, data, data.drop_isel(time=[30])])
 
         horizon = pick([1, 3, [1, 4], [2, 3]])
@@ -96,7 +98,9 @@ class Case:
         return data.sel(time=data.time.isin(self.data.time[:position]))
 
     def fit(self, data):
-        model = getattr(self.until(data, N_TRAINED).direct, self.verb)("y", **self.arguments)
+        responses = ["z", "y"] if "z" in data else "y"
+        train = getattr(self.until(data, N_TRAINED).direct, self.verb)
+        model = train(responses, **self.arguments)["y"]
         if self.options["quantiles"] or "samples" in self.options:
             return model.calibrate(xf.Holdout(15), steps=self.options["steps"])
         return model
@@ -126,7 +130,7 @@ def assert_same(found, expected):
 def test_what_follows_an_origin_never_changes_its_forecast(fitted):
     case, model, (forecast, _) = fitted
     spoilt = case.data.copy(deep=True)
-    for name in ("y", "seen", "trust"):
+    for name in {"y", "z", "seen", "trust"}.intersection(spoilt):
         spoilt[name][ORIGIN + 1 :] = 100
     backtest = model.backtest(spoilt, start=spoilt.time[ORIGIN], **case.options)
     np.testing.assert_allclose(backtest.forecasts[0], forecast)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import accuracy
+import fields
 import scale
 import scoreboard
 import speed
@@ -30,6 +31,8 @@ TABLES = {
         uncertainty.calibration_memory,
         accuracy.ett,
         accuracy.grids,
+        fields.skill_on_fields,
+        fields.cost_of_fields,
         scale.out_of_core,
         scale.streaming,
         scale.global_grid,

@@ -62,6 +62,11 @@ def _auto_of_many_steps(train):
     return xf.CompactDirectForecaster(replace(model._fitted, forecaster=ensemble))
 
 
+def _two_responses(train):
+    arguments = {"horizon": 2, "response_lags": 2, "transform": {"price": xf.Standardize()}}
+    return train.direct.fit(["y", "price"], **arguments).calibrate()
+
+
 MAKERS = {
     **{name: _fit(learner=name, pool=..., horizon=1) for name in PRESETS},
     "rnn": _fit(learner=xf.RNN(hidden_size=4, max_epochs=2), pool=...),
@@ -81,6 +86,12 @@ MAKERS = {
     "calibrated log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
     "calibrated auto": lambda train: _auto(train).calibrate(xf.Holdout(0.3)),
     "distribution": lambda train: _fit(leading=["price", "deal"], pool=...)(train).calibrate(),
+    "fields": _fit(
+        features=[xf.EOF(2), xf.Neighbours(dims="store"), xf.GroupMean("state"), xf.Seasonal()],
+        transform=[xf.Anomaly()],
+        learner=Ridge(),
+    ),
+    "distribution of two": _two_responses,
     "distribution log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
 }
 
@@ -108,6 +119,7 @@ def results(name, model):
         past = data.isel(time=slice(N_TRAINED))
         made["samples"] = model.forecast(past, future=data, samples=3, seed=5)
         made["totals"] = model.forecast(past, future=data, cumulative=True, **options)
+    made = {key: a.to_dataarray() if isinstance(a, xr.Dataset) else a for key, a in made.items()}
     return {
         key: [None if np.isnan(v) else round(float(v), 9) for v in array.values.ravel()]
         for key, array in made.items()

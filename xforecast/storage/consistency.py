@@ -14,6 +14,8 @@ from xforecast.forecasters.baselines import Baseline
 from xforecast.forecasters.bounds import read_bounds
 from xforecast.forecasters.calibrated import OWN_EFFECT, Calibrated, FixedWidths
 from xforecast.forecasters.ensemble import Ensemble
+from xforecast.forecasters.field_kinds import Modes, Surroundings
+from xforecast.forecasters.fields import Field
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.thinned import Thinned
@@ -21,6 +23,8 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.assembly import LEARNT
 from xforecast.kernels.draws import N_PATTERNS
+from xforecast.kernels.field_channels import MEAN
+from xforecast.kernels.field_passes import AREA, PATTERNS
 from xforecast.kernels.profiles import LOADINGS, PROFILE, PROFILE_SIZE
 from xforecast.kernels.requests import MOST_STEPS
 from xforecast.kernels.spreading import HEIGHTS, SCORES
@@ -57,6 +61,9 @@ def _check_response(model: Fitted) -> None:
                 _check_array(part.state[LEARNT], (*series, n_learnt), float, LEARNT)
         if isinstance(part, Regression):
             _check_parameters(part, training)
+            _require([f.feature for f in part.fields] == list(part.design.across), "fields")
+            for field in part.fields:
+                _check_field(field)
         elif isinstance(part, ZeroShot):
             _check_design(part, last - first + 1)
             _check_network(part)
@@ -116,6 +123,24 @@ def _check_parameters(regression: Regression, training: Training) -> None:
     leading = (*owners, layout.n_groups, len(regression.engine.tables))
     for name, (own, dtype) in regression.engine.outputs.items():
         _check_array(regression.state[name], (*leading, *own), dtype, name)
+
+
+def _check_field(field: Field) -> None:
+    sizes = {axis.name: axis.size for axis in field.axes}
+    series = cells = tuple(sizes.values())
+    if isinstance(field, Modes):
+        cells = tuple(
+            size if dim in (field.feature.dims or ()) else 1 for dim, size in sizes.items()
+        )
+        _check_array(field.state[PATTERNS], (*cells, field.feature.n), float, PATTERNS)
+        _check_array(field.state[AREA], (*cells, 1), float, AREA)
+    elif isinstance(field, Surroundings):
+        for dim, ring in zip(field.feature.dims or (), field.rings, strict=True):
+            whole = len(ring) == sizes[dim] + 2 * field.feature.radius
+            _require(whole and np.array_equal(np.unique(ring), range(sizes[dim])), "neighbours")
+    _check_array(field.state[MEAN], (*cells, 1), float, MEAN)
+    if n_learnt := field.design.n_learnt:
+        _check_array(field.state[LEARNT], (*series, n_learnt), float, LEARNT)
 
 
 def _check_calibration(part: Calibrated, series: tuple[int, ...]) -> None:
