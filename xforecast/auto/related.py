@@ -9,8 +9,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from xforecast.auto.candidates import Candidate
 from xforecast.auto.entries import WithResponses
@@ -21,7 +23,7 @@ from xforecast.features.across import EOF, GroupMean, Neighbours
 from xforecast.features.design import Design, Feature
 from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.transforms import Standardize
-from xforecast.labels.geography import map_dims
+from xforecast.labels.geography import LONGITUDE, find_degrees, map_dims
 from xforecast.labels.source import Source
 
 MOST_VALUES = 50_000_000  # each of these candidates reads every series, not just the sample
@@ -31,20 +33,45 @@ LEAST_CYCLES = 8  # for coefficients to vary through one
 # The share of the error that a trial must save, where a relation is expected and where it is not.
 EXPECTED_GAIN, CLEAR_GAIN = 0.003, 0.02
 LEAST_HORIZONS = 3  # in fewer held-out ones, series can move together by chance
+# A field's errors move together, so its held-out times hold a few events however many cells there
+# are. They show well whether the field tells anything new, but not how much. So it is the average
+# of the two forecasts that must gain, and the forms that read the field then get at least a share.
+FIELD_GAIN, FIELD_SHARE = 0.005, 0.6
 
-#: A candidate, the gain over it that is asked for, and its forms. The first form is the test.
-Family = tuple[Candidate, float, list[Candidate]]
+
+class Family(NamedTuple):
+    """A candidate, and forms of it that read more. The first form is the test."""
+
+    plain: Candidate
+    least_gain: float
+    forms: list[Candidate]
+    of_field: bool = False
 
 
-def try_related(related: Related, trial: Trial, score: Callable[[Candidate], None]) -> None:
-    """Score each family's first form, and then all its others or, if it gains too little, none."""
-    for plain, least_gain, (first, *others) in related:
-        score(first)
-        if _gain(trial, plain.name, first.name) > least_gain:
-            for candidate in others:
+def try_related(related: Related, trial: Trial, score: Callable[[Candidate], None]) -> list[str]:
+    """Score each family's first form, and then all its others or, if it gains too little, none.
+
+    Return the names of the forms that read a field, and were kept.
+    """
+    of_field = []
+    for family in related:
+        score(first := family.forms[0])
+        if _gain(trial, family) > family.least_gain:
+            for candidate in family.forms[1:]:
                 score(candidate)
+            of_field += [form.name for form in family.forms if family.of_field]
         else:
             trial.forecasts.pop(first.name, None)
+    return [name for name in of_field if name in trial.forecasts]
+
+
+def with_field_share(board: pd.DataFrame, of_field: Sequence[str]) -> pd.DataFrame:
+    """Raise the forms that read a field to their least share, each by as much."""
+    if not of_field or (voted := board.share[of_field].sum()) >= FIELD_SHARE:
+        return board
+    added = (FIELD_SHARE - voted) / (1 - voted)
+    equal = board.index.isin(of_field) / len(of_field)
+    return board.assign(share=(1 - added) * board.share + added * equal)
 
 
 def best_first(candidates: Sequence[Candidate], trial: Trial) -> list[Candidate]:
@@ -53,11 +80,13 @@ def best_first(candidates: Sequence[Candidate], trial: Trial) -> list[Candidate]
     return sorted(scored, key=lambda c: np.nanmean(np.abs(_errors(trial, c.name))).round(9))
 
 
-def _gain(trial: Trial, plain: str, other: str) -> float:
-    """Return the share of one candidate's error that another saves, on the values of both."""
-    if other not in trial.forecasts:
+def _gain(trial: Trial, family: Family) -> float:
+    """Return the share of a candidate's error that its first form saves, on the values of both."""
+    if family.forms[0].name not in trial.forecasts:
         return 0.0
-    before, after = _errors(trial, plain), _errors(trial, other)
+    before, after = _errors(trial, family.plain.name), _errors(trial, family.forms[0].name)
+    if family.of_field:
+        after = (before + after) / 2
     if not (both := np.isfinite(before + after)).any():
         return 0.0
     loss = loss_for(np.nonzero(both)[0], trial.survey)
@@ -91,7 +120,7 @@ class Related:
             bases = {c.name: c for c in (own, pooled, *linear[:3])}
             bases |= {c.name: c for c in plain if c.learner == "boost"}
             forms = (_with(candidate, "other responses") for candidate in bases.values())
-            yield own, EXPECTED_GAIN, [WithResponses(**vars(form)) for form in forms]
+            yield Family(own, EXPECTED_GAIN, [WithResponses(**vars(form)) for form in forms])
         n_values = math.prod(self.source.shape) * self.survey.length
         # Issued forecasts could not be fed back past the horizon beside other series.
         across = self.across_series and n_values <= MOST_VALUES and not self.asked.issued
@@ -99,7 +128,7 @@ class Related:
             yield from self._on_a_map(own, pooled, grid)
         elif self.n_horizons >= LEAST_HORIZONS:
             if self._seasonal:
-                yield own, CLEAR_GAIN / 2, [_with(own, "seasonal lags", *self._seasonal)]
+                yield Family(own, CLEAR_GAIN / 2, [_with(own, "seasonal lags", *self._seasonal)])
             if across and math.prod(self.source.shape) > 1:
                 yield from self._in_a_panel(own, linear[0])
 
@@ -117,15 +146,19 @@ class Related:
                 _with(own, "more modes", *seasonal, replace(many, lags=(1, 2)[: 1 + ample])),
                 _with(own, "modes and neighbours", *seasonal, many, near),
             ]
-            for dim in grid if len(grid) > 1 else ():
+            if len(grid) > 1:  # cells at one latitude have much the same climate
+                circle = find_degrees(self.source, LONGITUDE)
+                dim = (
+                    circle if circle in grid else max(grid, key=self.source.data.sizes.__getitem__)
+                )
                 name = own.name.replace("per series", f"pooled over {dim}")
                 row = replace(_standardised(own), name=name, pool=(dim,))
                 forms.append(_with(row, "modes", *seasonal, many))
-            yield own, EXPECTED_GAIN, forms
+            yield Family(own, FIELD_GAIN, forms, of_field=True)
         if self._room >= 2 * len(near.offsets):
-            wide = replace(near, radius=1 + ample)
-            yield own, EXPECTED_GAIN, [_with(own, "neighbours", *seasonal, wide)]
-        yield pooled, EXPECTED_GAIN, [_with(pooled, "nearest neighbours", near)]
+            wide = _with(own, "neighbours", *seasonal, replace(near, radius=1 + ample))
+            yield Family(own, FIELD_GAIN, [wide], of_field=True)
+        yield Family(pooled, EXPECTED_GAIN, [_with(pooled, "nearest neighbours", near)])
 
     def _in_a_panel(self, own: Candidate, best: Candidate) -> Iterator[Family]:
         """Series of any size and unit may share movements, so each counts equally."""
@@ -135,11 +168,11 @@ class Related:
         groups += [self.groupby] if set(self.groupby) - set(dims) else []
         means = [GroupMean(by, 2) for by in groups]
         bases = {c.name: _standardised(c) for c in (best, own)}
-        yield best, CLEAR_GAIN, [_with(c, "group means", *means) for c in bases.values()]
+        yield Family(best, CLEAR_GAIN, [_with(c, "group means", *means) for c in bases.values()])
         if (n_modes := min(10, self._room // 4, n_series)) > 1:
-            forms = [EOF(n_modes, 2), EOF(max(n_modes // 3, 1), 2)]
-            scaled, names = _standardised(own), ["modes", "fewer modes"]
-            yield own, CLEAR_GAIN, [_with(scaled, *each) for each in zip(names, forms, strict=True)]
+            modes = {"modes": EOF(n_modes, 2), "fewer modes": EOF(max(n_modes // 3, 1), 2)}
+            forms = [_with(_standardised(own), *each) for each in modes.items()]
+            yield Family(own, CLEAR_GAIN, forms)
 
     @property
     def _room(self) -> int:

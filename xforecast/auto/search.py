@@ -11,7 +11,7 @@ import pandas as pd
 from xforecast.auto.candidates import Candidate, Catalogue
 from xforecast.auto.entries import Entry, entry_for
 from xforecast.auto.networks import with_networks
-from xforecast.auto.related import Related, best_first, try_related
+from xforecast.auto.related import Related, best_first, try_related, with_field_share
 from xforecast.auto.sampling import sample_series
 from xforecast.auto.survey import Survey
 from xforecast.auto.trial import Trial
@@ -85,10 +85,11 @@ class Search:
                 advance()
             facts = shorter, self.design, inputs.source, self.groupby, trial.n_held / horizon[-1]
             related = Related(best_first(offered, trial), *facts, self.across_series)
-            try_related(related, trial, score_related)
+            of_field = try_related(related, trial, score_related)
             advance()
             stretches = trial.honest_forecasts(horizon)
-            board = with_networks(self._leaderboard(trial, voters), networks, trial, stretches)
+            board = with_field_share(self._leaderboard(trial, voters), of_field)
+            board = with_networks(board, networks, trial, stretches)
             for _ in networks:
                 advance()
             shares = board.share[board.share > 0].sort_values(ascending=False, kind="stable")
