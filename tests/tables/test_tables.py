@@ -25,7 +25,7 @@ def test_shuffled_ragged_tables_agree_with_pandas(seed):
     keys = itertools.product(pd.date_range("2024-01-01", periods=6), "abc", [7, 3])
     table = pd.DataFrame(keys, columns=["day", "store", "item"])
     table["y"] = rng.normal(size=len(table)).astype("float32")
-    table["n"] = rng.integers(99, size=len(table))
+    table["n"] = rng.integers(-99, 9, size=len(table))
     table = table.sample(frac=rng.choice([0.6, 1]), random_state=seed)
     before = table.copy()
     indexed = table.set_index(["day", "store", "item"]).sort_index()
@@ -248,7 +248,7 @@ def test_several_time_columns(columns):
 
 
 @pytest.mark.parametrize(
-    "columns", [{"year": [2024], "quarter": 2}, {"date": ["2024-01-31"], "period": 2}]
+    "columns", [{"year": [2024], "period": 2}, {"date": ["2024-01-31"], "period": 2}]
 )
 def test_numbers_of_unknown_unit_are_not_guessed(columns):
     with pytest.raises(ValueError, match="named"):

@@ -1,1 +1,1 @@
-"""From pandas tables and delimited files to Datasets."""
+"""From tables and delimited files to Datasets, and back."""

@@ -2,86 +2,65 @@
 
 import re
 
-import numpy as np
 import pandas as pd
 
-from xforecast.tables.lookup import refuse_rows
+from xforecast.tables.lookup import once_each, refuse_rows
 
 NO_NUMBER = ["", "-", "--", "?", ".", "#N/A", "<NA>", "NaN"] + [
     spell(word)
     for word in ("na", "n/a", "nan", "null", "none")
     for spell in (str.lower, str.upper, str.title)
 ]
-_LOOKS_NUMERIC = (
-    r"[-+\u2212(]?[$\u20ac\u00a3\u00a5]? ?-?[\d.,' \u00a0\u202f]*\d ?[%$\u20ac\u00a3)-]?"
-)
+_CURRENCY = "[$\u00a2-\u00a5\u20a0-\u20c0]"
+_GROUPED = r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
+_SWAP_MARKS = str.maketrans(",.", ".,")
 
 
-def decimal_mark(cells: list[str], sep: str, thousands: str | None) -> str:
-    """Tell the decimal mark from a sample of cells."""
-    if sep == "," or thousands == ",":
-        return "."
-    marked = [cell for cell in cells if re.fullmatch(r"-?(\d+|\d{1,3}([., ]\d{3})+)[.,]\d+", cell)]
+def decimal_mark(cells: list[str], sep: str, thousands: str | None) -> str | None:
+    """Return the decimal mark that a sample of cells proves, if any."""
+    if thousands in (",", "."):
+        return thousands.translate(_SWAP_MARKS)
+    text = _bare(pd.Series([cell for cell in cells if "." in cell or "," in cell][:5000], dtype=str))
+    marked = text[text.str.fullmatch(r"-?(\d+|\d{1,3}([.,]\d{3})+)[.,]\d+")]
     # Three digits after a mark may be thousands, so they prove nothing.
-    plain = [cell for cell in marked if not re.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+", cell)]
-    if thousands == "." or any(re.search(r",\d+$", cell) for cell in plain):
-        return ","
-    if sep == ";" and marked and not plain:
+    proofs = marked[~marked.str.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+")]
+    if sep == ";" and len(marked) and not len(proofs):
         raise ValueError(
-            f"The mark in numbers such as {marked[0]} could set off decimals or thousands. "
+            f"The mark in numbers such as {marked.iloc[0]} could set off decimals or thousands. "
             "Give decimal= or thousands=."
         )
-    return "."
+    marks = set(proofs.str.rstrip("0123456789").str[-1]) - {sep}
+    return min(marks, default=None)  # a comma before a point
 
 
 def tidy(
-    column: pd.Series,
-    is_time: bool,
-    is_series: bool,
-    no_number: list[str],
-    decimal: str,
-    thousands: str | None,
+    column: pd.Series, role: str, no_number: list[str], decimal: str | None, thousands: str | None
 ) -> pd.Series:
-    """Strip a text column, and turn it into numbers where that loses nothing."""
-    codes, distinct = pd.factorize(column)
-    # pandas reads in chunks, so part of the column may be numbers already.
-    cells = [
-        cell if isinstance(cell, str) else str(cell).replace(".", decimal) for cell in distinct
-    ]
-    # The last entry stands for the missing rows, whose code is -1.
-    text = pd.Series([*(cell.strip() for cell in cells), ""], dtype=object)
-    text = text.str.normalize("NFC")
-    values = text.mask(text == "")
-    if is_series:
-        values = _series_labels(column, codes, values)
-    elif not is_time:
-        blank = text.isin(no_number)
-        numbers = _to_numbers(text.mask(blank, ""), decimal, thousands)
-        unread = (numbers.isna() & ~blank).to_numpy()
-        numeric = numbers.notna() | text.str.fullmatch(_LOOKS_NUMERIC)
-        dated = text.str.fullmatch(r"\d\d?\.\d\d?\.\d+")
-        if (numeric & ~dated).sum() > (~blank).sum() / 2:
-            refuse_rows(
-                column,
-                unread[codes],
-                f"Column {column.name!r} holds numbers, but some cannot be read",
-                "Correct them, or give decimal=, thousands= or na_values=. "
-                f"If they are labels, give dtype={{{column.name!r}: str}}.",
-            )
-            values = numbers
-    return pd.Series(values.to_numpy()[codes], column.index, dtype=values.dtype)
+    """Strip a text column of time, series or values, and make it numbers if that loses nothing."""
+
+    def read(cells: pd.Series) -> pd.Index:
+        # pandas reads in chunks, so part of the column may be numbers already.
+        text = cells.map(lambda c: c if isinstance(c, str) else str(c).replace(".", decimal or "."))
+        text = text.mask(cells.isna(), "").astype(object).str.strip().str.normalize("NFC")
+        values = text.mask(text == "")
+        if role == "series":
+            values = _series_labels(values)
+        elif role == "values":
+            values = _numbers(values, text.isin(no_number), decimal, thousands)
+        return pd.Index(values, values.dtype)
+
+    return once_each(column, read).to_series(column.index)
 
 
-def _series_labels(column: pd.Series, codes: np.ndarray, labels: pd.Series) -> pd.Series:
+def _series_labels(labels: pd.Series) -> pd.Series:
     """Return labels as numbers only if each number would be written the same way again."""
     written = labels.dropna().drop_duplicates()
     folded = written.str.normalize("NFKC").str.casefold().str.replace(r"\s|\.$", "", regex=True)
-    twins = written[folded.duplicated(keep=False)]
     refuse_rows(
-        column,
-        labels.isin(twins).to_numpy()[codes],
-        f"The labels {list(twins)[:6]} differ only in letter case, spacing or form",
-        f"Spell them alike, or give dtype={{{column.name!r}: str}} if they are separate series.",
+        written,
+        folded.duplicated(keep=False),
+        "Some labels differ only in letter case, spacing or form",
+        f"Spell them alike, or give dtype={{{labels.name!r}: str}} if they are separate series.",
     )
     if written.str.fullmatch(r"(?=.{1,15}$)-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?").all():
         numbers = pd.to_numeric(labels)
@@ -90,14 +69,36 @@ def _series_labels(column: pd.Series, codes: np.ndarray, labels: pd.Series) -> p
     return labels
 
 
-def _to_numbers(text: pd.Series, decimal: str, thousands: str | None) -> pd.Series:
+def _numbers(
+    cells: pd.Series, blank: pd.Series, decimal: str | None, thousands: str | None
+) -> pd.Series:
+    """Return the cells as numbers if most of them look like that, and else as they are."""
+    text = _bare(cells.mask(blank, ""))
+    numeric = text.str.fullmatch(r"(?i)(?!\d\d?\.\d\d?\.)-?([\d.,]*\d\.?(e[-+]?\d+)? ?%?|inf)")
+    if numeric.sum() <= (~blank).sum() / 2:
+        return cells
+    text = text.str.replace(thousands or "", "")
+    text = text.str.translate(_SWAP_MARKS) if decimal == "," else text
+    grouped, pointed = text.str.fullmatch(_GROUPED), text.str.contains(".", regex=False)
+    # Among decimals, a lone 3,250 may be a slip for 3.250.
+    if (grouped & pointed).any() or (decimal and not pointed.any()):
+        text = text.mask(grouped, text.str.replace(",", ""))
+    numbers = pd.to_numeric(text, errors="coerce")
+    currencies = sorted(set(re.findall(_CURRENCY, cells.str.cat())))
+    if len(currencies) > 1:
+        raise ValueError(f"Column {cells.name!r} mixes {currencies}. Convert it to one currency.")
+    refuse_rows(
+        cells,
+        numbers.isna() & ~blank,
+        f"Column {cells.name!r} holds numbers, but some cannot be read or have two readings",
+        "Correct them, or give decimal=, thousands= or na_values=. "
+        f"If they are labels, give dtype={{{cells.name!r}: str}}.",
+    )
+    return numbers
+
+
+def _bare(text: pd.Series) -> pd.Series:
+    """Drop currency signs and spaces between thousands, and write an accountant's minus plainly."""
     text = text.str.normalize("NFKC").str.replace("\u2212", "-")
-    text = text.str.replace(r"(?<=\d)[ '](?=\d{3}\b)", "", regex=True)
-    if thousands:
-        text = text.str.replace(thousands, "")
-    if decimal == ",":
-        text = text.str.translate(str.maketrans(",.", ".,"))
-    # One number that has both marks shows what the comma means in the others.
-    if text.str.contains(r",\d{3}\.\d").any():
-        text = text.str.replace(r",(?=\d{3}\b)", "", regex=True)
-    return pd.to_numeric(text, errors="coerce")
+    text = text.str.replace(rf" ?{_CURRENCY} ?|^\+|(?<=\d)[ '](?=\d{{3}}\b)", "", regex=True)
+    return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)

@@ -14,13 +14,7 @@ import xarray as xr
 
 from xforecast.tables.cells import NO_NUMBER, decimal_mark, tidy
 from xforecast.tables.frames import from_frame
-from xforecast.tables.lookup import (
-    Names,
-    as_list,
-    find_column,
-    fold,
-    whole_as_integers,
-)
+from xforecast.tables.lookup import Names, as_list, find_column, fold, whole_as_integers
 
 _SAMPLE_ROWS = 1000
 
@@ -28,17 +22,13 @@ File = str | os.PathLike[str] | IO[str] | IO[bytes]
 ReadRows = Callable[..., pd.DataFrame]
 
 
-def read_csv(
-    path: File,
-    time: Names = None,
-    series: Names = None,
-    **options: Any,
-) -> xr.Dataset:
+def read_csv(path: File, time: Names = None, series: Names = None, **options: Any) -> xr.Dataset:
     """Read a long or wide CSV file into a Dataset.
 
     The header is the first line that holds the key columns, in any letter case, separated by
     commas, semicolons, tabs or bars. Titles above it, empty rows and padding are skipped.
-    Labels such as ``007`` and ``NA`` stay as written. Errors show rows by their line in the file.
+    Labels such as ``007`` and ``NA`` stay as written, and amounts such as ``$1,250.00`` and
+    ``(5.00)`` become numbers. Errors show rows by their line in the file.
 
     Parameters
     ----------
@@ -81,9 +71,9 @@ def read_csv(
     if dates := options.pop("parse_dates", None):
         options["parse_dates"] = [name for name in as_list(dates) if name not in [*keys, True]]
     read = _reader(path)
-    if not options.keys() & {"header", "names", "skiprows"}:
-        options = _find_layout(read, keys, options) | options
-    table = _read_table(read, as_list(time), as_list(series), options)
+    keys = [key for key in keys if key != layout.get("stack")] or keys
+    options = _find_layout(read, keys, options) | options
+    table = _read_table(read, keys, as_list(series), options)
     return from_frame(table, time, series, **layout)
 
 
@@ -127,7 +117,22 @@ def _find_layout(read: ReadRows, keys: list[Hashable], options: dict[str, Any]) 
         skip_blank_lines=False,
         quoting=csv.QUOTE_NONE,
     )["line"].tolist()
-    separators = [options["sep"]] if options.get("sep") else list(",;\t|")
+    layout: dict[str, Any] = {}
+    if options.keys() & {"header", "names", "skiprows"}:
+        # The first mark in a row is taken, since later ones may be decimal commas or in text.
+        marks = pd.Series(lines, dtype=str).str.extract(r'^(?:"[^"]*")?.*?([;\t|]|,(?! ))')[0]
+        number, sep = -1, options.get("sep") or marks.mode().get(0, ",")
+    else:
+        separators = [options["sep"]] if options.get("sep") else list(",;\t|")
+        number, sep = _find_header(lines, separators, keys)
+        # Blank lines are kept so that errors can show true line numbers.
+        layout = {"skiprows": number, "skip_blank_lines": False}
+    cells = [cell for line in lines[number + 1 :] for cell in _split(line, sep)]
+    decimal = options.get("decimal") or decimal_mark(cells, sep, options.get("thousands"))
+    return layout | {"sep": sep, "decimal": decimal}
+
+
+def _find_header(lines: list[str], separators: list[str], keys: list[Hashable]) -> tuple[int, str]:
     wanted = {fold(key) for key in keys}
     for number, line in enumerate(lines[:100]):
         sep = max(separators, key=lambda sep: len(_split(line, sep)))
@@ -135,10 +140,7 @@ def _find_layout(read: ReadRows, keys: list[Hashable], options: dict[str, Any]) 
         if len(header) > 1 and wanted <= {fold(cell) for cell in header}:
             if repeated := sorted({cell for cell in header if header.count(cell) > 1}):
                 raise ValueError(f"The header on line {number + 1} repeats {repeated}. Rename one.")
-            cells = [cell for line in lines[number + 1 :] for cell in _split(line, sep)]
-            decimal = options.get("decimal") or decimal_mark(cells, sep, options.get("thousands"))
-            # Blank lines are kept so that errors can show true line numbers.
-            return {"sep": sep, "skiprows": number, "decimal": decimal, "skip_blank_lines": False}
+            return number, sep
     raise ValueError(
         f"No line is a header with the columns {keys} and a column of values. The file starts:\n"
         + "".join(f"  {line[:200]!r}\n" for line in lines[:3])
@@ -153,17 +155,19 @@ def _split(line: str, sep: str) -> list[str]:
 
 
 def _read_table(
-    read: ReadRows, time: list[Hashable], series: list[Hashable], options: dict[str, Any]
+    read: ReadRows, keys: list[Hashable], series: list[Hashable], options: dict[str, Any]
 ) -> pd.DataFrame:
     """Read the rows, keeping labels as written."""
     markers, typed = options.pop("na_values", []), options.pop("dtype", None) or {}
     no_number = NO_NUMBER if options.pop("keep_default_na", True) else [""]
+    marks = options.get("decimal"), options.get("thousands")
     options = {"skipinitialspace": True, "keep_default_na": False} | options
+    options["decimal"] = marks[0] or "."
     sample = read(**options | {"nrows": _SAMPLE_ROWS, "skipfooter": 0, "na_values": no_number})
-    time, series = ([find_column(key, sample) for key in keys] for keys in (time, series))
+    roles = {find_column(key, sample): "series" if key in series else "time" for key in keys}
     typed = typed if isinstance(typed, dict) else dict.fromkeys(sample, typed)
     skipped = [*options.get("parse_dates", []), *options.get("converters", [])]
-    text = [*time, *series, *(name for name in sample if _is_text(sample[name]))]
+    text = [*roles, *(name for name in sample if _is_text(sample[name]))]
     text = [name for name in text if name not in skipped]
     extra = markers if isinstance(markers, dict) else dict.fromkeys(sample, markers)
     missing = {
@@ -175,10 +179,9 @@ def _read_table(
         table = read(**options, na_values=missing, dtype=dict.fromkeys(text, object) | typed)
     if not options.get("skip_blank_lines", True) and isinstance(options.get("skiprows"), int):
         table.index += options["skiprows"] + 2
-    marks = options.get("decimal", "."), options.get("thousands")
     for name in table:
         if name not in typed and name not in skipped and _is_text(table[name]):
-            table[name] = tidy(table[name], name in time, name in series, no_number, *marks)
+            table[name] = tidy(table[name], roles.get(name, "values"), no_number, *marks)
     return _without_padding(table)
 
 

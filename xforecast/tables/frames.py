@@ -1,31 +1,35 @@
 """Turn a long or wide table into an N-d Dataset."""
 
 import datetime
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from xforecast.tables import grid
+from xforecast.labels.clock_finding import Frequency
+from xforecast.tables import absent, grid, wide
 from xforecast.tables.dates import DateReader
 from xforecast.tables.lookup import (
     Names,
     as_list,
     find_column,
+    refuse_repeats,
     refuse_rows,
     to_array,
-    without_arrow,
 )
+from xforecast.tables.native import Table, as_pandas, only_date_column
 
 
 def from_frame(
-    frame: pd.DataFrame | pd.Series,
+    frame: Table,
     time: Names = None,
     series: Names = None,
     *,
     static: Names = None,
     flat: bool | str = False,
+    fill: Mapping[Hashable, object] | None = None,
+    freq: Frequency | None = None,
     stack: str | None = None,
     stack_columns: Names = None,
     stack_name: str = "value",
@@ -39,12 +43,14 @@ def from_frame(
 
     Parameters
     ----------
-    frame : pandas.DataFrame or pandas.Series
-        The table. Named index levels count as columns. Empty rows are skipped.
+    frame : DataFrame, Series or Arrow table
+        From pandas, or with pyarrow installed, from polars or any library that exports Arrow.
+        Named index levels count as columns. Empty rows are skipped.
     time : str or list of str, optional
         The column of dates or integer steps, which names the time dimension. Several columns
         make a dimension called ``time``: a date and then a time of day, or columns named year,
-        month, day, hour, minute and second. Default: the one column or index that holds dates.
+        quarter, month, (ISO) week, day, hour, minute and second. Default: the one column or index
+        that holds dates.
     series : str or list of str, optional
         The columns that tell series apart. Each becomes a dimension.
     static : str or list of str, optional
@@ -54,10 +60,18 @@ def from_frame(
     flat : bool or str, default False
         Make one dimension, called ``series`` or as given, of the key combinations that occur.
         Its labels look like ``north/7``, and the keys are coordinates along it.
+    fill : dict, optional
+        What absent rows hold, from each series' first row to the table's last time, such as
+        ``{"sales": 0, "price": "ffill"}``: a value, ``"ffill"`` for the last one known, or None.
+        Other columns are copied from series that share them, as a holiday is shared. Blanks in
+        the rows of a long table stay missing. ``{}`` says that absent rows are unknown.
+    freq : str, int or offset, optional
+        The clock that `fill` completes, if too many times are absent for it to be found.
     stack : str, optional
         For a wide table: the new dimension whose labels are the column headers. With
         ``stack="time"`` and no `time`, each row is a series and the headers are dates or
-        numbered steps such as ``d_1``.
+        numbered steps such as ``d_1``. If `time` names it, the headers are that part of the time:
+        ``time=["year", "month"], stack="month"`` reads a row for each year.
     stack_columns : list of str, optional
         The columns to stack. Default: every numeric column that is neither a key nor in `static`.
     stack_name : str, default "value"
@@ -65,9 +79,9 @@ def from_frame(
     align_ends : bool, default False
         With ``stack="time"`` and numbered steps, move shorter series to end at the last step.
     date_format : str, optional
-        A ``strptime`` format for the stamps. It also turns integers into dates, such as 202401
-        with ``"%Y%m"``, or with ``"%G%V"`` for the Monday of an ISO week. ``%q`` is a quarter.
-        Whole dates such as 20240131 need no format.
+        A ``strptime`` format for the stamps, with a space between columns. It also turns integers
+        into dates, such as 202401 with ``"%Y%m"``, or with ``"%G%V"`` for the Monday of an ISO
+        week. ``%q`` is a quarter. Whole dates such as 20240131 need no format.
     dayfirst : bool, optional
         Whether 01/02/2024 is in February. Needed only when no date in the table settles it.
     utc : bool, default False
@@ -90,6 +104,7 @@ def from_frame(
     See Also
     --------
     read_csv : The same from a file.
+    to_frame : The way back.
 
     Examples
     --------
@@ -99,6 +114,10 @@ def from_frame(
     >>> shops = from_frame(long, time="week", series="store")
     >>> shops.sales.dims, shops.area.dims
     (('week', 'store'), ('store',))
+
+    >>> sold = pd.DataFrame({"week": [1, 2, 4], "sales": [3, 1, 2]})
+    >>> from_frame(sold, time="week", fill={"sales": 0}).sales.values
+    array([3., 1., 0., 2.])
 
     >>> wide = pd.DataFrame({"day": ["2024-01-01", "2024-01-02"], "a": [3, 4], "b": [5, 6]})
     >>> from_frame(wide, time="day", stack="store", stack_name="sales").sales.sel(store="b").values
@@ -112,9 +131,18 @@ def from_frame(
         raise ValueError('align_ends= is for one row per series: give stack="time" and no time=.')
     if not series_names and (flat or not timed):
         raise ValueError('flat= and stack="time" need series=, the columns that name each series.')
-    table = _as_table(frame)
+    if freq is not None and not fill:
+        raise ValueError("freq= is the clock for fill=. Without that, give it to fit instead.")
+    table = as_pandas(frame)
+    if stack is not None and stack in time_names and stack not in table:
+        kept = [
+            find_column(n, table)
+            for n in (*time_names, *series_names, *as_list(static))
+            if n != stack
+        ]
+        table, stack = wide.melted(table, kept, stack_columns, stack, stack_name), None
     if timed and not time_names:
-        time_names = [_only_date_column(table)]
+        time_names = [only_date_column(table)]
     keys = [*time_names, *series_names]
     table = _keyed_rows(table, keys)
     columns = {name: to_array(table[name]) for name in table if name not in keys}
@@ -123,7 +151,7 @@ def from_frame(
     declared = None if static is None else [find_column(name, columns) for name in as_list(static)]
 
     reader = DateReader(date_format, dayfirst, utc, tz)
-    series_axes = [grid.Dimension.of_labels(table[name]) for name in series_names]
+    series_axes = key_axes = [grid.Dimension.of_labels(table[name]) for name in series_names]
     coords: dict[Hashable, xr.Variable | tuple[Hashable, pd.Index]] = {}
     if flat:
         axis, key_coords = grid.flatten(series_axes, "series" if flat is True else flat)
@@ -131,16 +159,19 @@ def from_frame(
         series_axes = [axis]
     axes = [_time_axis(table[time_names], reader), *series_axes] if timed else series_axes
     dims = [*(axis.name for axis in axes), *as_list(stack)]
-    stacked = _columns_to_stack(columns, stack_columns, declared or []) if stack else []
+    stacked = wide.columns_to_stack(columns, stack_columns, declared or []) if stack else []
     unstacked = columns.keys() - set(stacked)
-    _refuse_repeats([*dims, *coords, *unstacked, *([stack_name] if stack else [])])
+    refuse_repeats([*dims, *coords, *unstacked, *([stack_name] if stack else [])])
+
+    varying = [n for n in columns if timed and n in unstacked and n not in (declared or ())]
+    fills = absent.read_fill(fill, [*varying, stack_name] if stack else varying)
 
     group, example = grid.group_rows(series_axes, len(table))
     _refuse_duplicates(table, group * len(axes[0].labels) + axes[0].codes, keys)
     if not timed:
         declared = list(unstacked)
     elif declared is None:
-        declared = _find_static(columns, stacked, group, example)
+        declared = [n for n in _find_static(columns, stacked, group, example) if n not in fills]
     grid.check_size(axes, len(table), len(example), len(columns) - len(declared), timed)
 
     variables: dict[Hashable, xr.Variable] = {}
@@ -149,7 +180,7 @@ def from_frame(
         block = np.column_stack([columns.pop(name) for name in stacked])
         labels = pd.Index(stacked, dtype=object if isinstance(stacked[0], str) else None)
         if not timed:
-            labels, block = _along_time(labels, block, reader, align_ends)
+            labels, block = wide.along_time(labels, block, reader, align_ends)
         variable = grid.place(block, axes, stack)
         variables[stack_name] = variable if timed else variable.transpose(stack, ...)
         coords[stack] = (stack, labels)
@@ -163,43 +194,29 @@ def from_frame(
             raise ValueError(
                 f"{name!r} changes, or is partly missing, within a series. Take it out of static=."
             )
-    return xr.Dataset(variables, coords)
-
-
-def _as_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
-    """Return the table with its meaningful index levels as columns."""
-    if isinstance(frame, pd.Series):
-        frame = frame.to_frame("value" if frame.name is None else frame.name)
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"Expected a pandas DataFrame or Series, not {type(frame).__name__}.")
-    if frame.columns.nlevels > 1:
-        raise ValueError("The table has several header rows. Reduce them with frame.stack().")
-    _refuse_repeats(list(frame.columns))
-    if frame.index.names == [None] and _holds_dates(frame.index) and "time" not in frame:
-        frame = frame.rename_axis("time")
-    levels = [name for name in frame.index.names if name is not None and name not in frame]
-    table = frame.reset_index(levels) if levels else frame.copy(deep=False)
-    for name, dtype in table.dtypes.items():
-        if isinstance(dtype, pd.ArrowDtype):
-            table[name] = without_arrow(table[name])
-    return table
-
-
-def _holds_dates(values: pd.Index | pd.Series) -> bool:
-    return values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype)
-
-
-def _only_date_column(table: pd.DataFrame) -> Hashable:
-    names = [name for name in table if _holds_dates(table[name])]
-    if len(names) != 1:
-        raise ValueError(f"Give time=, the column of stamps. The columns are {list(table)[:30]}.")
-    return names[0]
+    data = xr.Dataset(variables, coords)
+    dim = axes[0].name if timed else "time"
+    if data[dim].dtype.kind in "iu":
+        data[dim].attrs["axis"] = "T"  # CF's mark, by which fit tells steps from series labels
+    if fills:
+        data = absent.on_whole_clock(data, dim, freq)
+    if stack and stack_name in fills:
+        data[stack_name] = absent.filled_blanks(data[stack_name], fills[stack_name])
+    if timed:
+        steady = [*(axis.codes for axis in key_axes), *(columns[name] for name in declared)]
+        moving = {name: values for name, values in columns.items() if name not in declared}
+        rows = absent.TableRows(axes[0], series_axes, group, example, moving, steady)
+        if fills:
+            absent.fill_rows(data, rows, fills)
+        elif fill is None and not stack:
+            absent.warn_of_absent_zeros(rows)
+    return data
 
 
 def _keyed_rows(table: pd.DataFrame, keys: list[Hashable]) -> pd.DataFrame:
     """Spell the key columns as asked, skip empty rows and refuse other rows that lack a key."""
     found = [find_column(key, table.columns) for key in keys]
-    _refuse_repeats(found)
+    refuse_repeats(found)
     table = table.rename(columns=dict(zip(found, keys, strict=True)))
     keyless = table[keys].isna().any(axis=1).to_numpy()
     if keyless.any():
@@ -209,13 +226,6 @@ def _keyed_rows(table: pd.DataFrame, keys: list[Hashable]) -> pd.DataFrame:
     if not len(table):
         raise ValueError("The table has no rows of data.")
     return table
-
-
-def _refuse_repeats(names: list[Hashable]) -> None:
-    index = pd.Index(names, dtype=object)
-    if index.has_duplicates:
-        repeated = list(index[index.duplicated()].unique())
-        raise ValueError(f"{repeated} would name more than one column or dimension. Rename one.")
 
 
 def _time_axis(table: pd.DataFrame, reader: DateReader) -> grid.Dimension:
@@ -256,39 +266,3 @@ def _find_static(
         steady = [name for name in steady if columns[name].dtype.kind == "O"]
     # A column with one value everywhere, such as a promotion that never ran, may yet change.
     return [name for name in steady if pd.Series(columns[name][example]).nunique(False) > 1]
-
-
-def _columns_to_stack(
-    columns: dict[Hashable, np.ndarray], asked: Names, static: list[Hashable]
-) -> list[Hashable]:
-    usable = [
-        name
-        for name, values in columns.items()
-        if values.dtype.kind in "biuf" and name not in static
-    ]
-    names = usable if asked is None else [find_column(name, columns) for name in as_list(asked)]
-    _refuse_repeats(names)
-    if not names or not set(names) <= set(usable):
-        raise ValueError(f"stack= needs numeric columns that are not static; it has {usable[:30]}.")
-    return names
-
-
-def _along_time(
-    headers: pd.Index, block: np.ndarray, reader: DateReader, align_ends: bool
-) -> tuple[pd.Index, np.ndarray]:
-    """Read column headers as stamps, and put the columns in that order."""
-    numbered = headers.astype(str).str.extract(r"^([A-Za-z_ ]*)(\d+)$")
-    if reader.date_format is None and numbered[1].notna().all() and numbered[0].nunique() == 1:
-        headers = pd.Index(numbered[1].astype(int))
-    stamps, order = reader.read(headers.to_frame(False, "header")).sort_values(return_indexer=True)
-    if stamps.has_duplicates:
-        raise ValueError(f"Several column headers mean the time {stamps[stamps.duplicated()][0]}.")
-    block = block[:, order]
-    if align_ends:
-        if stamps.dtype.kind not in "iu":
-            raise ValueError(
-                "align_ends= would move values to other dates. It needs numbered steps."
-            )
-        padding = np.argmax(pd.notna(block[:, ::-1]), axis=1)
-        block = np.take_along_axis(block, np.arange(len(stamps)) - padding[:, None], axis=1)
-    return stamps.rename(None), block

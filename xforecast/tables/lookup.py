@@ -1,6 +1,6 @@
 """Find a table's columns by name, turn them into arrays and show their rows in errors."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from xforecast.checks import as_tuple
 
 Names = Hashable | Sequence[Hashable] | None
 _Values = TypeVar("_Values", pd.Index, pd.Series)
+_Rows = TypeVar("_Rows", pd.DataFrame, pd.Series)
 
 
 def as_list(names: Names) -> list[Hashable]:
@@ -41,16 +42,21 @@ def refuse_rows(table: pd.DataFrame | pd.Series, bad: ArrayLike, problem: str, r
         raise ValueError(f"{problem} ({count:,} of {len(table):,} rows):\n{rows}\n{remedy}")
 
 
-def without_arrow(column: pd.Series) -> pd.Series:
-    """Return a column of Arrow dates, durations, floats or categories in pandas' own type."""
-    if not isinstance(column.dtype, pd.ArrowDtype):
-        return column
-    arrow = column.dtype.pyarrow_dtype
-    if hasattr(arrow, "index_type"):  # a dictionary, which is Arrow's categorical
-        return without_arrow(column.astype(pd.ArrowDtype(arrow.value_type)))
-    if getattr(arrow, "tz", None):
-        return column.astype(pd.DatetimeTZDtype(arrow.unit, arrow.tz))
-    return column.astype(column.dtype.numpy_dtype) if column.dtype.kind in "Mmf" else column
+def refuse_repeats(names: list[Hashable]) -> None:
+    """Refuse names of columns or dimensions that are not distinct."""
+    index = pd.Index(names, dtype=object)
+    if index.has_duplicates:
+        repeated = list(index[index.duplicated()].unique())
+        raise ValueError(f"{repeated} would name more than one column or dimension. Rename one.")
+
+
+def once_each(rows: _Rows, read: Callable[[_Rows], pd.Index]) -> pd.Index:
+    """Read only the first of equal rows, since a panel repeats each stamp and label many times."""
+    if isinstance(rows, pd.DataFrame):
+        codes = rows.groupby(list(rows), sort=False, observed=True).ngroup().to_numpy()
+    else:
+        codes, _ = pd.factorize(rows, use_na_sentinel=False)
+    return read(rows[~pd.Index(codes).duplicated()])[codes]
 
 
 def to_array(column: pd.Series | pd.Index) -> np.ndarray:
