@@ -171,10 +171,14 @@ def test_bad_tables_are_refused_with_the_cause(table, options, message):
         *["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%m-%d-%y", "%d. %m. %Y"],
         *["%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%a %d/%m/%Y", "%A, %B %d, %Y"],
         *["%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%H:%M %d/%m/%Y"],
+        *["%Y-%m-%d %a", "%d.%m.%Y %H.%M.%S", "%Y-%m-%d %Hh%M", "%Y-%m-%d %H:%M:%S,%f"],
+        *["%d/%m/%Y %I %p", "%d/%m/%Y %H", "%m/%d/%Y %I:%M\u202f%p", "%d%b%Y:%H:%M:%S"],
     ],
 )
 def test_date_spellings(spelling):
-    days = pd.date_range("2023-12-20", periods=50, freq="25h" if "%M" in spelling else "D")
+    days = pd.date_range(
+        "2023-12-20", periods=50, freq="25h" if "%H" in spelling.replace("%I", "%H") else "D"
+    )
     assert stamps(days.strftime(spelling)) == list(days)
 
 
@@ -203,6 +207,11 @@ def test_months_and_quarters(spelling):
 def test_unclear_dates_are_shown(values, message):
     with pytest.raises(ValueError, match=message):
         stamps(values)
+
+
+@pytest.mark.parametrize("offset", ["+02:00", " +0200", " GMT+2", " UTC+02:00"])
+def test_offsets_east_of_greenwich(offset):
+    assert stamps([f"31/01/2024 12:00{offset}"]) == [pd.Timestamp("2024-01-31 10:00Z")]
 
 
 def test_options_settle_unclear_dates():

@@ -2,6 +2,7 @@ import gzip
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -135,3 +136,98 @@ def test_compressed_file_in_another_encoding(tmp_path):
     with pytest.raises(ValueError, match="encoding="):
         read_csv(path, "date", "store")
     assert read_csv(path, "date", "store", encoding="cp1252").store[1] == "Köln"
+
+
+WEEKS = pd.date_range("2020-12-21", periods=4, freq="7D")
+MONTHS = pd.date_range("2020-11-01", periods=4, freq="MS")
+HOURS = pd.date_range("2004-03-13 18:00", periods=4, freq="h")
+YEARS = "Year,Jan,Feb,Nov,Dec\n2020,,,1,2\n2021,3,4,,\n"
+BY_MONTH = {"time": ["year", "month"], "stack": "month", "stack_name": "y"}
+
+
+def rows(header, *cells):
+    sep = ";" if ";" in header + cells[0] else ","
+    return "\n".join([header, *(f"{cell}{sep}{n}" for n, cell in enumerate(cells, 1))])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "stamps"),
+    [
+        (rows("time,y", "2020-W52", "2020-W53", "2021-W01", "2021-W02"), {}, WEEKS),
+        *[
+            (rows("Year,Week,y", *cells.split()), {"time": ["year", "week"]}, WEEKS)
+            for cells in ("2020,52 2020,53 2021,1 2021,2", "2020.0,W52 2020,53.0 2021,01 2021,w2")
+        ],
+        (
+            rows("year,week,y", "2020,51", "2020,52", "2021,1", "2021,2"),
+            {"time": ["year", "week"], "date_format": "%Y %W"},
+            WEEKS,
+        ),
+        (YEARS, BY_MONTH, MONTHS),
+        ("Rain\n\n" + YEARS.upper().replace(",", ";"), BY_MONTH, MONTHS),
+        (YEARS.replace("Jan,Feb,Nov,Dec", "1,2,11,12"), BY_MONTH, MONTHS),
+        (rows("", *WEEKS.strftime("%F;x")).replace(";x", ""), {"names": ["time", "y"]}, WEEKS),
+        (rows("time;y", *HOURS.strftime("%d/%m/%Y %H.%M.%S")), {}, HOURS),
+        *[
+            (
+                rows("Date;Time;y", *HOURS.strftime("%d/%m/%Y;%H.%M.%S")),
+                {"time": ["Date", "Time"], "date_format": date_format},
+                HOURS,
+            )
+            for date_format in (None, "%d/%m/%Y", "%d/%m/%Y %H.%M.%S")
+        ],
+    ],
+)
+def test_ordinary_files_give_the_clean_result(text, options, stamps):
+    result = read_csv(io.StringIO(text), **{"time": "time"} | options)
+    xr.testing.assert_equal(result, xr.Dataset({"y": ("time", [1, 2, 3, 4])}, {"time": stamps}))
+
+
+def test_a_total_of_the_year_is_not_taken_for_a_month():
+    text = "Year,Jan,Feb,Total\n2020,1,2,3\n"
+    with pytest.warns(UserWarning, match="'Total' are not months"):
+        assert read_csv(io.StringIO(text), **BY_MONTH).y.values.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$131.96", "-$5"], [131.96, -5]),
+        (["$1,250.50", "($5.00)"], [1250.5, -5]),
+        (["$1,250", "$980"], [1250, 980]),
+        (["131,96 €", "1.250,00 €"], [131.96, 1250]),
+        (["1,5", "2,25"], [1.5, 2.25]),
+    ],
+)
+def test_amounts(cells, values):
+    result = read('date,store,y\n1,a,"{}"\n2,a,"{}"\n'.format(*cells))
+    assert result.y.values.ravel().tolist() == values
+
+
+def test_a_quoted_comma_does_not_turn_points_into_thousands():
+    result = read('date,store,y\n1,"1,2",1.250\n')
+    assert (result.store.item(), result.y.item()) == ("1,2", 1.25)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (rows("date,y", "45296", "45297"), "Excel's serial.*1899-12-30"),
+        (rows("date,y", "2021-W52", "2021-W53"), "2021-W53.*ISO weeks"),
+        ("date,y\n1,$5\n2,€6", "one currency"),
+        ('date,y\n1,"1,250"\n2,"2,300"', "two readings.*thousands="),
+    ],
+)
+def test_other_readings_are_named(text, message):
+    with pytest.raises(ValueError, match=f"(?s){message}"):
+        read(text, series=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "message"), [("day", 45296, "Excel"), ("date", 13012024, "date_format=")]
+)
+def test_steps_that_may_be_dates_are_reported_unless_declared(name, first, message):
+    text = rows(f"{name},y", str(first), str(first + 1))
+    with pytest.warns(UserWarning, match=message):
+        read(text, time=name, series=None)
+    assert read(text, time=name, series=None, freq=1)[name][0] == first

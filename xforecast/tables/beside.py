@@ -9,12 +9,10 @@ import xarray as xr
 
 from xforecast.checks import listing
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.source import Data, Source, labels_of
+from xforecast.labels.source import Data, Source
 from xforecast.tables.frames import from_frame
 from xforecast.tables.lookup import fold
 from xforecast.tables.native import Table, as_pandas, only_date_column
-
-SCENARIO = "scenario"
 
 
 def with_tables(
@@ -27,11 +25,11 @@ def with_tables(
             return given
         try:
             return _like(inputs.source, as_pandas(given), role)
-        except ValueError as error:
-            raise ValueError(
-                f"Cannot read the table given as {role}=. {error}\nIts key columns are named as "
-                f"the data's dimensions, {listing(inputs.source.variable.dims)}. To give options, "
-                "pass it through xf.from_frame first."
+        except (TypeError, ValueError) as error:
+            raise (TypeError if isinstance(error, TypeError) else ValueError)(
+                f"Cannot read {role}=. {error}\nIt takes a Dataset, or a long table whose key "
+                f"columns are named as in the data: {listing(inputs.source.variable.dims)}. To "
+                "give options, pass the table through xf.from_frame first."
             ) from error
 
     return replace(inputs, history=read(history, "history"), future=read(future, "future"))
@@ -39,48 +37,56 @@ def with_tables(
 
 def _like(source: Source, table: pd.DataFrame, role: str) -> xr.Dataset:
     """Lay a long table out on the data's series. Those that have no rows are missing."""
-    known = {fold(name): name for name in source.data.variables}
+    data, stamps = source.data, source.index
+    known = {fold(name): name for name in data.variables}
     respelled = {name: known.get(fold(name), name) for name in table}
     table = table.rename(columns={old: new for old, new in respelled.items() if new not in table})
     if source.dim not in table:
         table = table.rename(columns={only_date_column(table): source.dim})
     # A scalar coordinate is what remains of a dimension after selecting one label.
-    selected = [name for name, coord in source.coords.items() if not coord.ndim and name in table]
-    for name in selected:
-        table = table[
-            _found(table[[name]], pd.DataFrame({name: labels_of(source.data, name)})) >= 0
-        ]
-    places: dict[Hashable, object] = {}
-    for dim in source.dims:
-        along = [name for name, coord in source.coords.items() if coord.dims == (dim,)]
-        keys = [name for name in along if name in table]
-        if keys := [dim] if dim in keys else keys:
-            ours = pd.DataFrame({key: source.coords[key].values for key in keys})
-            distinct = ours.drop_duplicates()
-            found = _found(table[keys], distinct)
-            # Errors show the labels where one column holds them.
-            names = pd.Index(
-                distinct.astype(str).agg("/".join, axis=1) if keys[1:] else distinct[keys[0]]
+    for name in [name for name, coord in source.coords.items() if not coord.ndim and name in table]:
+        ours = pd.DataFrame({name: data[name].values[None]})
+        table = table[_found(table[[name]], ours) >= 0].drop(columns=[name])
+    read = [source.response, *(name for name in data.data_vars if name in table)]
+    places: dict[Hashable, pd.Index] = {}
+    for dim in dict.fromkeys(dim for name in read for dim in data[name].dims if dim != source.dim):
+        along = [name for name in data.coords if data[name].dims == (dim,) and name in table]
+        if along:
+            ours = pd.DataFrame(
+                {key: data[key].values for key in ([dim] if dim in along else along)}
             )
-            table = table.drop(columns=[n for n in along if n in table]).assign(
-                **{str(dim): names[found]}
-            )[found >= 0]
-            places[dim] = names[_found(ours, distinct)].rename(dim)
-    scenarios = (
-        [SCENARIO] if role == "future" and SCENARIO in table and SCENARIO not in known else []
-    )
-    data = from_frame(
-        table.drop(columns=selected),
+            distinct = ours.drop_duplicates()
+            found = _found(table[list(ours)], distinct)
+            # Positions would do, but errors should show the labels.
+            names = pd.Index(map("/".join, distinct.map(str).to_numpy()))
+            keys = {str(dim): pd.Categorical.from_codes(found, names)}
+            table = table.drop(columns=along).assign(**keys)[found >= 0]
+            places[dim] = names[_found(ours, distinct)]
+    laid = from_frame(
+        table,
         source.dim,
-        [*places, *scenarios],
+        list(places),
         static=[],
-        fill={},
-        tz=getattr(source.index, "tz", None),
+        fill={} if role == "future" else None,  # only a history can have left out its zeros
+        freq=1 if stamps.dtype.kind in "iu" else None,
+        tz=getattr(stamps, "tz", None),
     )
-    data = data.reindex(places).drop_vars(list(places))
+    if isinstance(stamps, pd.PeriodIndex):
+        laid[source.dim] = laid.indexes[source.dim].to_period(stamps.freq)
+    laid = laid.reindex({dim: names.to_numpy() for dim, names in places.items()}).drop_vars(places)
+    for name in set(laid.data_vars) & set(data.data_vars):
+        laid[name] = _without_repeats(laid[name], places.keys() - set(data[name].dims))
     for dim in places:
-        data = data.assign_coords(source.data[dim].coords)
-    return data
+        laid = laid.assign_coords(data[dim].coords)
+    return laid
+
+
+def _without_repeats(array: xr.DataArray, dims: set[Hashable]) -> xr.DataArray:
+    """Drop dimensions along which rows only repeat a value, as items repeat a store's holiday."""
+    if not dims or array.dtype.kind not in "biuf":
+        return array
+    one = array.max(dims)
+    return one if one.equals(array.min(dims)) else array
 
 
 def _found(theirs: pd.DataFrame, ours: pd.DataFrame) -> np.ndarray:

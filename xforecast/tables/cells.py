@@ -20,7 +20,9 @@ def decimal_mark(cells: list[str], sep: str, thousands: str | None) -> str | Non
     """Return the decimal mark that a sample of cells proves, if any."""
     if thousands in (",", "."):
         return thousands.translate(_SWAP_MARKS)
-    text = _bare(pd.Series([cell for cell in cells if "." in cell or "," in cell][:5000], dtype=str))
+    text = _bare(
+        pd.Series([cell for cell in cells if "." in cell or "," in cell][:5000], dtype=str)
+    )
     marked = text[text.str.fullmatch(r"-?(\d+|\d{1,3}([.,]\d{3})+)[.,]\d+")]
     # Three digits after a mark may be thousands, so they prove nothing.
     proofs = marked[~marked.str.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+")]
@@ -29,8 +31,9 @@ def decimal_mark(cells: list[str], sep: str, thousands: str | None) -> str | Non
             f"The mark in numbers such as {marked.iloc[0]} could set off decimals or thousands. "
             "Give decimal= or thousands=."
         )
-    marks = set(proofs.str.rstrip("0123456789").str[-1]) - {sep}
-    return min(marks, default=None)  # a comma before a point
+    marks = marked.str.rstrip("0123456789").str[-1]
+    # Between commas, a quoted 1,5 is likelier a label if other numbers have points.
+    return min(set(marks[proofs.index]) - {sep if "." in set(marks) else ""}, default=None)
 
 
 def tidy(
@@ -80,11 +83,11 @@ def _numbers(
     text = text.str.replace(thousands or "", "")
     text = text.str.translate(_SWAP_MARKS) if decimal == "," else text
     grouped, pointed = text.str.fullmatch(_GROUPED), text.str.contains(".", regex=False)
+    currencies = sorted(set(re.findall(_CURRENCY, cells.str.cat())))
     # Among decimals, a lone 3,250 may be a slip for 3.250.
-    if (grouped & pointed).any() or (decimal and not pointed.any()):
+    if (grouped & pointed).any() or ((decimal or currencies == ["$"]) and not pointed.any()):
         text = text.mask(grouped, text.str.replace(",", ""))
     numbers = pd.to_numeric(text, errors="coerce")
-    currencies = sorted(set(re.findall(_CURRENCY, cells.str.cat())))
     if len(currencies) > 1:
         raise ValueError(f"Column {cells.name!r} mixes {currencies}. Convert it to one currency.")
     refuse_rows(

@@ -26,6 +26,7 @@ class DateReader:
     dayfirst: bool | None = None
     utc: bool = False
     tz: str | datetime.tzinfo | None = None
+    counted: bool = False  # whether numbers are steps, whatever they look like
 
     def read(self, table: pd.DataFrame) -> pd.Index:
         """Return one stamp per row of a table that holds only the time columns."""
@@ -53,16 +54,12 @@ class DateReader:
         return once_each(column, self._distinct)
 
     def _distinct(self, column: pd.Series) -> pd.Index:
-        values, date_format = _plain(column), self.date_format
-        if date_format is None and values.dtype.kind not in "iuf":
-            values = values.astype(str).str.strip()
-            if values.str.fullmatch(r"-?\d+(\.\d+)?").all():
-                values = whole_as_integers(pd.to_numeric(values))
-        if date_format is None and values.dtype.kind in "iuf":
-            date_format = _format_of_numbers(values)
+        text, date_format = _text(column), self.date_format
+        if date_format is None and (numbers := _numbers(text)) is not None:
+            counted = self.counted and numbers.dtype.kind == "i"
+            date_format = None if counted else _format_of_numbers(numbers)
             if date_format is None:
-                return pd.Index(values)
-        text = values.astype(str).str.strip()
+                return pd.Index(numbers)
         stamps = parse_as(text, date_format) if date_format else parse(text, self.dayfirst)
         remedy = "Correct or remove those rows, or give date_format=, such as '%d/%m/%Y'."
         if text.head(1).str.contains(r"\d-?W\d").all():
@@ -94,13 +91,20 @@ class DateReader:
         return stamps.tz_localize(dates.tz)
 
 
-def _plain(column: pd.Series) -> pd.Series:
-    return whole_as_integers(pd.Series(to_array(column), column.index, name=column.name))
+def _text(column: pd.Series) -> pd.Series:
+    values = whole_as_integers(pd.Series(to_array(column), column.index, name=column.name))
+    text = values.astype(str).astype(object).str.normalize("NFKC").str.strip()
+    return text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+
+
+def _numbers(text: pd.Series) -> pd.Series | None:
+    numeric = text.str.fullmatch(r"-?\d+(\.\d+)?").all()
+    return whole_as_integers(pd.to_numeric(text)) if numeric else None
 
 
 def _joined(table: pd.DataFrame, mark: str) -> pd.Series:
     """Write columns as one text. A part such as Q1 does not repeat the letter of its mark."""
-    first, *rest = (_plain(column).astype(str).str.strip() for _, column in table.items())
+    first, *rest = (_text(column) for _, column in table.items())
     rest = [part.str.upper().str.removeprefix(mark[-1]).to_numpy() for part in rest]
     return first.str.cat(rest, mark).rename(", ".join(map(str, table)))
 
@@ -108,29 +112,33 @@ def _joined(table: pd.DataFrame, mark: str) -> pd.Series:
 def _format_of_numbers(values: pd.Series) -> str | None:
     """Return the format of numbers that are whole dates, or None for those that may be steps."""
     numbers, fractional = values.to_numpy(), values % 1 != 0
+    named, steps = "date" in fold(values.name), "If they are steps, give freq=1."
     if values.between(*_EXCEL_DAYS).all():
         problem = f"The times in {values.name!r} look like Excel's serial numbers of days"
         remedy = (
             "Save them formatted as dates, or convert them with pd.to_datetime(column, unit='D', "
-            "origin='1899-12-30').dt.round('s')."
+            f"origin='1899-12-30').dt.round('s'). {steps}"
         )
-        refuse_rows(values, fractional | ("date" in fold(values.name)), problem, remedy)
-        warn(f"{problem}, but are read as steps. If they are dates: {remedy}")
+        refuse_rows(values, fractional | named, problem, remedy)
+        warn(f"{problem}, but are read as steps. {remedy}")
         return None
-    refuse_rows(values, fractional, "Time must be dates or whole numbers", "Convert it to either.")
+    remedy = "Convert it to either, or give date_format=."
+    refuse_rows(values, fractional, "Time must be dates or whole numbers", remedy)
     codes = date_codes(numbers)
     if codes and codes[0].names_a_day:
         return codes[0].date_format
     if codes and spans_years(numbers, codes[0]):
         formats = " or ".join(f"{code.date_format!r} for a {code.name}" for code in codes)
         problem = f"The times look like a {codes[0].name} written as one number"
-        refuse_rows(values, values.notna(), problem, f"Give date_format={formats}.")
+        refuse_rows(values, values.notna(), problem, f"Give date_format={formats}. {steps}")
+    if named and numbers.min() > 10_000:
+        warn(f"{values.name!r} is read as steps. For dates, give date_format=. {steps}")
     return None
 
 
 def _time_of_day(column: pd.Series, unit: str) -> pd.TimedeltaIndex:
     def read(distinct: pd.Series) -> pd.Index:
-        text = _plain(distinct).astype(str).str.strip()
+        text = _text(distinct)
         amount = pd.to_numeric(text, errors="coerce")
         if unit not in _CLOCK_LIMITS or amount.isna().all():
             return times_of_day(text)

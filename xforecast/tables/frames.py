@@ -44,8 +44,8 @@ def from_frame(
     Parameters
     ----------
     frame : DataFrame, Series or Arrow table
-        From pandas, or with pyarrow installed, from polars or any library that exports Arrow.
-        Named index levels count as columns. Empty rows are skipped.
+        From pandas, polars, pyarrow or another library that narwhals reads. A lazy table is
+        collected. Named index levels count as columns. Empty rows are skipped.
     time : str or list of str, optional
         The column of dates or integer steps, which names the time dimension. Several columns
         make a dimension called ``time``: a date and then a time of day, or columns named year,
@@ -66,7 +66,8 @@ def from_frame(
         Other columns are copied from series that share them, as a holiday is shared. Blanks in
         the rows of a long table stay missing. ``{}`` says that absent rows are unknown.
     freq : str, int or offset, optional
-        The clock that `fill` completes, if too many times are absent for it to be found.
+        The clock that `fill` completes, if too many times are absent for it to be found. An int
+        also says that numbers which look like dates are steps.
     stack : str, optional
         For a wide table: the new dimension whose labels are the column headers. With
         ``stack="time"`` and no `time`, each row is a series and the headers are dates or
@@ -131,7 +132,7 @@ def from_frame(
         raise ValueError('align_ends= is for one row per series: give stack="time" and no time=.')
     if not series_names and (flat or not timed):
         raise ValueError('flat= and stack="time" need series=, the columns that name each series.')
-    if freq is not None and not fill:
+    if not (fill or isinstance(freq, int | None)):
         raise ValueError("freq= is the clock for fill=. Without that, give it to fit instead.")
     table = as_pandas(frame)
     if stack is not None and stack in time_names and stack not in table:
@@ -150,7 +151,7 @@ def from_frame(
         raise ValueError(f"The table has no columns of values besides its keys {keys}.")
     declared = None if static is None else [find_column(name, columns) for name in as_list(static)]
 
-    reader = DateReader(date_format, dayfirst, utc, tz)
+    reader = DateReader(date_format, dayfirst, utc, tz, isinstance(freq, int))
     series_axes = key_axes = [grid.Dimension.of_labels(table[name]) for name in series_names]
     coords: dict[Hashable, xr.Variable | tuple[Hashable, pd.Index]] = {}
     if flat:

@@ -54,8 +54,10 @@ def to_frame(result: Data | Evaluation) -> pd.DataFrame:
     cells = dict(zip(dims, np.nonzero(exists.values) if dims else (), strict=True))
     columns = [*_labels(data, dims), *values]
     refuse_repeats([name for name, _ in columns])
-    rows = pd.RangeIndex(int(exists.sum()) if dims else 1)
-    table = pd.DataFrame({name: _at(variable, cells) for name, variable in columns}, rows)
+    n_rows = int(exists.sum()) if dims else 1
+    table = pd.DataFrame(
+        {name: _at(variable, cells, n_rows) for name, variable in columns}, copy=False
+    )
     # A backtest's target times are held in UTC, because they have two dimensions.
     if zone := getattr(data.indexes.get("origin"), "tz", None):
         for name in table.select_dtypes("datetime"):
@@ -92,13 +94,10 @@ def _labels(data: xr.Dataset, dims: tuple[Hashable, ...]) -> list[tuple[Hashable
     return [(name, data[name].variable) for name in dict.fromkeys([*keys, *others])]
 
 
-def _at(variable: xr.Variable, cells: dict[Hashable, np.ndarray]) -> object:
+def _at(variable: xr.Variable, cells: dict[Hashable, np.ndarray], n_rows: int) -> object:
     """Take a variable's value in each cell, keeping a time zone or other pandas type."""
     if variable.ndim == 1:
         return variable.to_index().take(cells[variable.dims[0]]).array
-    values = variable.values[tuple(cells[dim] for dim in variable.dims)]
-    return (
-        values
-        if variable.ndim
-        else np.repeat(variable.values[None], len(next(iter(cells.values()), [0])))
-    )
+    if not variable.ndim:
+        return np.repeat(variable.values[None], n_rows)
+    return variable.values[tuple(cells[dim] for dim in variable.dims)]

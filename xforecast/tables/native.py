@@ -19,9 +19,11 @@ def as_pandas(frame: Table) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame):
         other = nw.from_native(frame, pass_through=True)
         if not isinstance(other, nw.DataFrame | nw.LazyFrame):
-            raise TypeError(f"Expected a pandas, polars or Arrow table, not {type(frame).__name__}.")
+            raise TypeError(
+                f"Expected a pandas, polars or Arrow table, not {type(frame).__name__}."
+            )
         other = other.collect() if isinstance(other, nw.LazyFrame) else other
-        return pd.DataFrame({c.name: _plain(c) for c in other.iter_columns()}, copy=False)
+        return pd.DataFrame({name: _plain(other[name]) for name in other.columns}, copy=False)
     if frame.columns.nlevels > 1:
         raise ValueError("The table has several header rows. Reduce them with frame.stack().")
     refuse_repeats(list(frame.columns))
@@ -49,8 +51,14 @@ def _holds_dates(values: pd.Index | pd.Series) -> bool:
 
 def _plain(column: nw.Series) -> pd.Series:
     """Convert a column by way of NumPy, since polars' own to_pandas needs pyarrow too."""
-    values = (column.cast(nw.Datetime()) if column.dtype == nw.Date else column).to_numpy()
-    # The mask is for Arrow's dictionaries, whose nulls come out as one of the labels.
-    plain = pd.Series(values, dtype=values.dtype).mask(column.is_null().to_numpy())
+    if column.dtype in (nw.String, nw.Categorical, nw.Enum):
+        # As codes, a label that fills a million rows is not made a million times.
+        text = column.cast(nw.String)
+        labels = text.drop_nulls().unique().sort().to_list() or [""]
+        codes = text.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)
+        return pd.Series(pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), labels))
+    plain = pd.Series(
+        (column.cast(nw.Datetime()) if column.dtype == nw.Date else column).to_numpy()
+    )
     zone = getattr(column.dtype, "time_zone", None)
     return plain.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else plain

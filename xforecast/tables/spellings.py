@@ -11,11 +11,15 @@ from xforecast.tables.lookup import once_each, refuse_rows
 
 MONTH_NAME = "(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _OFFSET = r" ?(?:Z|UTC|GMT|[+-]\d[\d:]*)"
-_CLOCK = rf"(?i)T?(\d\d?:\d[\d:.]*(?: ?[ap]m)?(?:{_OFFSET})*)"
+# What starts like 13:30, 13h30, 13.30.00 or 1 PM, or is an hour after a whole date.
+_CLOCK = (
+    r"(?i)[T:]?(?<![\d.])((?:\d\d?(?:[:h]\d[\d:.,]*|(?= ?[ap]m))|(?<=\d[ T])\d\d?\.\d\d\.\d\d\b"
+    rf"|(?<=[-/.]\d{{4}} )\d\d?$)(?: ?[ap]m)?(?:{_OFFSET})*)"
+)
 # These formats are for the runs of digits and of letters in a date, whatever sets them apart.
 _PLAIN = ("%Y %m %d", "%Y %m", "%m %Y", "%Y M %m", "%Y Q %q", "Q %q %Y", "%G W %V", "W %V %G")
-_DAY_FIRST = ("%d %m %Y", "%d %m %y", "%d %b %y")
-_MONTH_FIRST = ("%m %d %Y", "%m %d %y", "%d %b %y")
+_DAY_FIRST = ("%d %m %Y", "%d %m %y", "%d %b %y", "%d %B %y")
+_MONTH_FIRST = ("%m %d %Y", "%m %d %y", "%d %b %y", "%d %B %y")
 _YEAR_FIRST = ("%y %m %d", "%y %b %d")
 
 
@@ -29,10 +33,9 @@ def parse(text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
         stamps = pd.to_datetime(pd.Index(text), format="ISO8601", errors="coerce", utc=utc)
         if not stamps.hasnans:
             return stamps
-    text = text.str.replace(r"(\d[ T]\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3", regex=True)
     days = once_each(text.str.replace(_CLOCK, "", regex=True), lambda days: _days(days, dayfirst))
-    clocks = once_each(text.str.extract(_CLOCK)[0].fillna("0:00"), times_of_day)
-    return (days + clocks).tz_localize("UTC" if utc else None)
+    clocks = text.str.extract(_CLOCK)[0].fillna("0").str.replace(r"^(\d+)$", r"\1:00", regex=True)
+    return (days + once_each(clocks, times_of_day)).tz_localize("UTC" if utc else None)
 
 
 def parse_as(text: pd.Series, date_format: str) -> pd.DatetimeIndex:
@@ -52,36 +55,31 @@ def parse_as(text: pd.Series, date_format: str) -> pd.DatetimeIndex:
 
 def times_of_day(text: pd.Series) -> pd.TimedeltaIndex:
     """Read times such as 13:30, 1 PM, 18.00.00 and 24:00, less any UTC offset."""
+    text = text.str.replace(r"^(\d+)\.(\d\d)\.", r"\1:\2:", regex=True)
+    text = text.str.replace("(UTC|GMT)(?=[+-])", "", regex=True)  # pandas takes GMT+2 for -02:00
     stamps = ("1970-01-01 " + text).str.replace("01 24:00", "02 00:00")
-    formats = [f"%Y-%m-%d {clock}" for clock in ("%H.%M.%S", "%I:%M %p", "%I:%M:%S %p")]
-    read = _parse_any(stamps, formats)
-    others = stamps.where(read.isna() & text.str.contains("(?i):|[ap]m"))
-    others = pd.to_datetime(pd.Index(others), format="mixed", errors="coerce", utc=True)
-    return read.where(read.notna(), others.tz_localize(None)) - pd.Timestamp("1970-01-01")
+    stamps = pd.Index(stamps.where(text.str.contains("(?i)[:h]|[ap]m")))
+    read = pd.to_datetime(stamps, format="mixed", errors="coerce", utc=True)
+    return read - pd.Timestamp("1970-01-01", tz="UTC")
 
 
-def _parse_any(text: pd.Series, formats: Iterable[str]) -> pd.DatetimeIndex:
-    """Read each row in the first format that fits it."""
-    dates = np.full(len(text), "NaT", pd.to_datetime(["2000-01-01"]).dtype)
+def _parse_any(text: pd.Series, formats: Iterable[str], dates: pd.Index) -> pd.DatetimeIndex:
+    """Read each row that has no date yet in the first format that fits it."""
     for date_format in formats:
-        if (unread := np.isnat(dates)).any():
-            dates[unread] = parse_as(text[unread], date_format)
-    return pd.DatetimeIndex(dates)
+        dates = dates.where(dates.notna(), parse_as(text.where(dates.isna(), ""), date_format))
+    return dates
 
 
 def _days(text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
     """Read dates, with one order of day and month for the whole column."""
-    words = text.str.findall(r"\d+|[^\W\d]+").str.join(" ")
+    words = text.str.findall(r"\d+|[^\W\d_]+").str.join(" ")
     words = words.str.replace(r"^\D+ (?=\d+ \w+ \d+$)", "", regex=True)  # a weekday
     full_year = text.str.contains(r"\d{4}").to_numpy()
     # pandas' own guess is safe only where it need not invent a year or choose the month.
-    named = text.where(full_year & text.str.contains(MONTH_NAME), "")
-    plain = _parse_any(named, ["mixed"])
-    plain = plain.where(plain.notna(), _parse_any(words, _PLAIN))
-    by_day, by_month, by_year = (
-        plain.where(plain.notna(), _parse_any(words, formats))
-        for formats in (_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST)
-    )
+    safe = full_year & text.str.contains(rf"{MONTH_NAME}|^\d{{4}}-\d\d-\d")
+    plain = _parse_any(words, _PLAIN, parse_as(text.where(safe, ""), "mixed"))
+    orders = (_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST)
+    by_day, by_month, by_year = (_parse_any(words, formats, plain) for formats in orders)
     if dayfirst is None:
         if not (full_year.any() or by_year.hasnans or by_year.equals(by_day)):
             _refuse_possible_year_first(text, by_year, by_day)
