@@ -49,7 +49,7 @@ def to_frame(result: Data | Evaluation) -> pd.DataFrame:
     exists = xr.Variable(dims, np.zeros([data.sizes[dim] for dim in dims], bool))
     for name, variable in values:
         # A static value or an observation does not show that a series has a row.
-        if variable.ndim == len(dims) and name not in beside:
+        if variable.ndim == len(dims) and name not in beside and not exists.all():
             exists = exists | variable.notnull()
     cells = dict(zip(dims, np.nonzero(exists.values) if dims else (), strict=True))
     columns = [*_labels(data, dims), *values]

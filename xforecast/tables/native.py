@@ -58,7 +58,7 @@ def _plain(column: nw.Series) -> pd.Series:
         codes = text.replace_strict(labels, list(range(len(labels))), return_dtype=nw.Int32)
         return pd.Series(pd.Categorical.from_codes(codes.fill_null(-1).to_numpy(), labels))
     plain = pd.Series(
-        (column.cast(nw.Datetime()) if column.dtype == nw.Date else column).to_numpy()
+        (column.cast(nw.Datetime("ms")) if column.dtype == nw.Date else column).to_numpy()
     )
     zone = getattr(column.dtype, "time_zone", None)
     return plain.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else plain

@@ -50,7 +50,12 @@ def parse_as(text: pd.Series, date_format: str) -> pd.DatetimeIndex:
         return pd.DatetimeIndex(pd.to_datetime(fields, errors="coerce"))
     text = text.where(text.str.contains(r"\d"))  # whatever the format, pandas reads "today"
     utc = "%z" in date_format.lower()
-    return pd.to_datetime(pd.Index(text), format=date_format, errors="coerce", utc=utc)
+    dates = pd.to_datetime(pd.Index(text), format=date_format, errors="coerce", utc=utc)
+    if "%G" in date_format:  # pandas 2 moves a week 53 that its year lacks into the next year
+        return dates.where(
+            np.char.find(text.to_numpy(str), dates.strftime("%G").to_numpy(str)) >= 0
+        )
+    return dates
 
 
 def times_of_day(text: pd.Series) -> pd.TimedeltaIndex:
