@@ -93,13 +93,13 @@ class DateReader:
 
 def _text(column: pd.Series) -> pd.Series:
     values = whole_as_integers(pd.Series(to_array(column), column.index, name=column.name))
-    text = values.astype(str).astype(object).str.normalize("NFKC").str.strip()
+    text = values.astype(str).str.normalize("NFKC").str.strip()
     return text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
 
 
 def _numbers(text: pd.Series) -> pd.Series | None:
     numeric = text.str.fullmatch(r"-?\d+(\.\d+)?").all()
-    return whole_as_integers(pd.to_numeric(text)) if numeric else None
+    return whole_as_integers(pd.to_numeric(text.astype(object))) if numeric else None
 
 
 def _joined(table: pd.DataFrame, mark: str) -> pd.Series:
