@@ -31,6 +31,7 @@ from xforecast.model.prepared import Prepared
 from xforecast.storage.errors import ModelFileError
 from xforecast.tables.delimited import read_csv
 from xforecast.tables.frames import from_frame
+from xforecast.tables.long import to_frame
 from xforecast.version import __version__ as __version__
 
 __all__ = [
@@ -75,4 +76,5 @@ __all__ = [
     "load",
     "plot",
     "read_csv",
+    "to_frame",
 ]

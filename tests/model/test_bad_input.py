@@ -136,7 +136,7 @@ def test_training_arguments(arguments, message):
     (Y[:0], "empty along 'time'"),
     (Y[:1], "One stamp"),
     (Y[0], "keep the dimension"),
-    (Y.stack(shelf=["store", "item"]), "MultiIndex.*unstack"),
+    (Y.rename(time="day").stack(time=["day", "item"]), "MultiIndex.*unstack"),
     (Y.rename(item="horizon"), "dimension called 'horizon'"),
     (Y.assign_coords(horizon=1), "rename it"),
     (Y.rename("state"), "both known as 'state'"),
@@ -206,7 +206,7 @@ def test_data_unlike_the_training_data(model, call, data, message):
 
 @cases(
     "data, history",
-    (TEST, True, "Pass history as an xarray"),
+    (TEST, True, "Cannot read history=.*not bool"),
     (TRAIN, TEST, "swap the two"),
     (TEST, TRAIN.y, "no 'seen' in history"),
     (TEST, TRAIN.seen, "Expected 'y' in history"),
@@ -223,7 +223,7 @@ def test_history(model, data, history, message):
 @cases(
     "future",
     (None, "Pass those values as future="),
-    ({"price": [1, 2]}, "Pass future as an xarray"),
+    ({"price": [1, 2]}, "Cannot read future=.*not dict"),
     (TEST.price, "no 'plan' in future"),
     (TEST.price.rename(None), "one unnamed array"),
     (TEST.head(time=1), "'price' at 2024-02-11"),

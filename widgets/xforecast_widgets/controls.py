@@ -121,7 +121,7 @@ class NamePicker(Picker):
 
     @cached_property
     def _names(self) -> pd.Index:
-        return self.labels.astype(str).str.lower()
+        return self.labels.map(str).str.lower()
 
     def _show(self, _: object = None) -> None:
         self._updating = True  # setting options selects the first, which must be ignored

@@ -21,7 +21,7 @@ Places = dict[Hashable, np.ndarray]
 def sample_series(inputs: Inputs, variables: Collection[str]) -> Inputs:
     """Load evenly spread series, or if nearly all of those are empty, a spread of the others."""
     data = inputs.source.data
-    unnamed = [name for name in data.variables if name not in variables and name not in data.dims]
+    unnamed = [name for name in data.variables if name not in {*variables, *data.xindexes}]
     source = replace(inputs.source, data=data.drop_vars(unnamed))
     axes = sorted(Layout.of(source, None, None).axes, key=lambda axis: str(axis.name))
     most = max(SAMPLE_VALUES // len(inputs.ticks), 1)

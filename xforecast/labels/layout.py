@@ -36,12 +36,12 @@ class Axis(NamedTuple):
         if self.labels is None or self.labels.is_monotonic_increasing:
             return np.arange(self.size)
         mixed = self.labels.dtype == object or isinstance(self.labels, pd.CategoricalIndex)
-        return np.asarray((self.labels.astype(str) if mixed else self.labels).argsort())
+        return np.asarray((self.labels.map(str) if mixed else self.labels).argsort())
 
     def position(self, label: Any) -> int:
         """Find one label."""
         labels = pd.RangeIndex(self.size) if self.labels is None else self.labels
-        if np.ndim(label):
+        if not isinstance(label, tuple) and np.ndim(label):
             raise TypeError(f"Give one label of {self.name!r}, not {brief(label)}.")
         wanted = pd.Index(label.values[None] if hasattr(label, "dims") else [label])
         if labels.dtype == np.float32 and wanted.dtype.kind == "f":

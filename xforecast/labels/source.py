@@ -77,6 +77,11 @@ class Source:
     def index(self) -> pd.Index:
         """The stamps, or positions if there are none."""
         index = labels_of(self.data, self.dim)
+        if isinstance(index, pd.MultiIndex):
+            raise ValueError(
+                f"The time dimension {self.dim!r} has a MultiIndex. Give it one stamp for each "
+                f"time with assign_coords, or if it also holds series, unstack({self.dim!r})."
+            )
         return pd.RangeIndex(self.data.sizes[self.dim], name=self.dim) if index is None else index
 
     @cached_property
@@ -188,7 +193,9 @@ class Source:
                     places = np.zeros(1, int) if places is None else places
                     variable = variable.isel({dim: places if dim in self.dims else places[0]})
             elif wanted is not None and found is not None and dim not in other.dims:
-                require_labels(dim, wanted, found.get_indexer(wanted), f"are not in {where}.")
+                require_labels(
+                    dim, wanted, found.unique().get_indexer(wanted), f"are not in {where}."
+                )
             elif name == self.response:
                 raise ValueError(
                     f"{name!r} in {where} lacks {dim!r}. Each series needs a past, so keep that "
@@ -242,12 +249,7 @@ def labels_of(data: xr.Dataset, dim: Hashable) -> pd.Index | None:
     if variable is None or variable.ndim > 1:
         return None
     index = variable.to_index() if variable.ndim else pd.Index(variable.values[None])
-    if isinstance(index, pd.MultiIndex):
-        raise ValueError(
-            f"{dim!r} has a MultiIndex. Give each level its own dimension with unstack({dim!r}), "
-            f"or make them plain coordinates with reset_index({dim!r})."
-        )
-    return index if index.name == dim else index.rename(dim)
+    return index if index.name == dim or isinstance(index, pd.MultiIndex) else index.rename(dim)
 
 
 def find_labels(
@@ -259,6 +261,8 @@ def find_labels(
 ) -> np.ndarray | None:
     """Return where each wanted label is, with -1 for nowhere; None if they are already in order."""
     if wanted is not None and found is not None:
+        if wanted.nlevels > 1 and set(wanted.names) == set(found.names):
+            found = found.reorder_levels(wanted.names)
         if wanted.equals(found):
             return None
         if not found.is_unique:
@@ -284,6 +288,10 @@ def require_labels(
 def _time_dimension(data: xr.Dataset, variable: xr.Variable) -> str:
     stamped = (pd.DatetimeIndex, pd.PeriodIndex, pd.TimedeltaIndex, xr.CFTimeIndex)
     timelike = [dim for dim in variable.dims if isinstance(labels_of(data, dim), stamped)]
+    # Among series that are labelled by dates, such as cohorts, steps that are marked come first.
+    marked = [dim for dim in variable.dims if _is_marked_steps(data.variables.get(dim))]
+    if len(marked) == 1 and "time" not in variable.dims:
+        return str(marked[0])
     if len(timelike) == 1:
         return str(timelike[0])
     if variable.ndim != 1 or "time" in variable.dims:
@@ -295,6 +303,10 @@ def _time_dimension(data: xr.Dataset, variable: xr.Variable) -> str:
             f"swap_dims({{{dim!r}: {dated[0]!r}}}), or pass dim={dim!r} to count rows instead."
         )
     return "time" if "time" in data.coords else dim
+
+
+def _is_marked_steps(labels: xr.Variable | None) -> bool:
+    return labels is not None and labels.dtype.kind in "iu" and labels.attrs.get("axis") == "T"
 
 
 def _is_dated(variable: xr.Variable) -> bool:

@@ -30,6 +30,8 @@ from xforecast.labels.source import Data
 from xforecast.model import calls
 from xforecast.model.calls import Quantiles, read_request
 from xforecast.model.contents import Contents
+from xforecast.tables.beside import with_tables
+from xforecast.tables.native import Table
 from xforecast.threads import showing_progress
 
 
@@ -52,7 +54,7 @@ class CompactDirectForecaster(Contents):
         self,
         data: Data,
         *,
-        future: Data | None = None,
+        future: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         cumulative: bool = False,
@@ -65,7 +67,7 @@ class CompactDirectForecaster(Contents):
         ----------
         data : Dataset or DataArray
             At least the last `max_lag` times of any of the series.
-        future : Dataset or DataArray, optional
+        future : Dataset, DataArray or long table, optional
             Leading predictors after the data, read by name, label and time stamp.
         steps : int, optional
             Forecast steps 1 to this. Past the horizon, forecasts are fed back as data.
@@ -103,7 +105,7 @@ class CompactDirectForecaster(Contents):
         self,
         data: Data,
         *,
-        history: Data | None = None,
+        history: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         cumulative: bool = False,
@@ -116,7 +118,7 @@ class CompactDirectForecaster(Contents):
         ----------
         data : Dataset or DataArray
             The times to predict, with the response and the predictors.
-        history : Dataset or DataArray, optional
+        history : Dataset, DataArray or long table, optional
             Earlier data. Without it, rows whose lags reach before the data are NaN.
         steps : int, optional
             Predict steps 1 to this. Past the horizon, predictions are fed back as data.
@@ -151,7 +153,7 @@ class CompactDirectForecaster(Contents):
         data: Data,
         metric: Metric = "mse",
         *,
-        history: Data | None = None,
+        history: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         samples: int | None = None,
@@ -200,7 +202,7 @@ class CompactDirectForecaster(Contents):
         *,
         start: object = None,
         stride: int = 1,
-        history: Data | None = None,
+        history: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         cumulative: bool = False,
@@ -346,7 +348,7 @@ class CompactDirectForecaster(Contents):
         save(self.compute()._fitted, target, overwrite)
 
     def _reading(
-        self, data: Data, history: Data | None = None, future: Data | None = None
+        self, data: Data, history: Data | Table | None = None, future: Data | Table | None = None
     ) -> dict[str, tuple[Fitted, Inputs]]:
         """Pair the model of each response that a call gives with that call's data."""
         models = self._fitted.answering(in_one_call=True)
@@ -354,7 +356,7 @@ class CompactDirectForecaster(Contents):
             raise TypeError(
                 f"This model forecasts {listing(list(models))}. Pass a Dataset of them."
             )
-        return {name: (model, model.read(data, history, future)) for name, model in models.items()}
+        return {k: (v, with_tables(v.read(data), history, future)) for k, v in models.items()}
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
         def as_model(fitted: Fitted, listed: bool = False) -> CompactDirectForecaster:

@@ -36,13 +36,15 @@ from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.description import Described, joint_facts, request_facts
 from xforecast.model.fit import read_inputs
 from xforecast.model.subsets import select_inputs, select_model
+from xforecast.tables.beside import with_tables
+from xforecast.tables.native import Table
 
 
 def prepare(
     data: Data,
     model: CompactDirectForecaster | Responses = None,
     *,
-    history: Data | None = None,
+    history: Data | Table | None = None,
     **arguments: Any,
 ) -> Prepared:
     """Prepare the tables that learners see, lazily and without copying a lag.
@@ -51,7 +53,7 @@ def prepare(
     ----------
     model : model, str or list of str
         A fitted model, or the responses' names. A combined model shows its leading member.
-    history : Dataset or DataArray, optional
+    history : Dataset, DataArray or long table, optional
         Earlier data for the first rows' lags.
     **arguments
         With no model, the feature arguments of `fit`: ``horizon``, ``response_lags``,
@@ -82,7 +84,7 @@ def prepare(
         return _joined(each, model if model._listed else None, model._listed)
     response = arguments.pop("response", model)
     read = read_inputs(data, response, arguments.pop("dim", None), arguments.pop("freq", None))
-    inputs = {name: replace(one, history=history) for name, one in read.items()}
+    inputs = {name: with_tables(one, history) for name, one in read.items()}
     designs = {k: read_design(inputs[k], **v) for k, v in arguments_of([*read], arguments).items()}
     each = {k: Prepared(inputs[k], reading_others(k, designs), None) for k in designs}
     return _joined(each, None, is_listed(response))

@@ -55,7 +55,9 @@ def same_series(data: xr.Dataset | xr.DataArray, like: xr.DataArray, dim: Hashab
     data = decoded(data.to_dataset(name=_OBSERVED))[_OBSERVED].rename(data.name)
     if dim not in data.dims:
         raise ValueError(f"The observed data has no dimension {dim!r}, only {data.dims}.")
-    for name in [name for name in data.indexes if name != dim and name in like.coords]:
+    for name in [
+        name for name in data.dims if name != dim and name in {*data.indexes} & {*like.coords}
+    ]:
         labels = like[name].values
         if absent := [x for x in labels.ravel().tolist() if x not in data.indexes[name]]:
             raise ValueError(f"The observed data has no {name} {listing(absent)}.")
