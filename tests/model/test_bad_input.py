@@ -41,8 +41,8 @@ def model():
 
 @cases(
     "arguments",
-    ({"response": None}, "Name the one variable"),
-    ({"response": ["y", "seen"]}, "to_dataarray"),
+    ({"response": None}, "Name the variable"),
+    ({"response": ["y", "size"]}, "no dimension 'time'"),
     ({"response": "Y"}, "Did you mean 'y'"),
     ({"response": "size"}, "no dimension 'time'"),
     ({"horizon": 0}, "horizon is empty"),
@@ -56,7 +56,7 @@ def model():
     ({"response_lags": [0, 1]}, "Lag 1 is the last observed"),
     ({"response_lags": [-1, -2]}, "at least 1, not -2"),
     ({"response_lags": 0}, "nothing to learn from"),
-    ({"response_lags": {"y": 3}}, "whole number of steps"),
+    ({"response_lags": {"seen": 3}}, "not a response"),
     ({"response_lags": 10**9}, "Use fewer lags"),
     ({"predictors": ["sen"]}, "Did you mean 'seen'"),
     ({"predictors": DATA.seen}, "not this DataArray.*assign"),
@@ -231,7 +231,6 @@ def test_history(model, data, history, message):
     (TEST.drop_vars("time"), "both need a coordinate"),
     (TEST.isel(time=[0, 0, 1]), "duplicate stamps"),
     (TEST.sel(store=["a"]), "are not in future"),
-    (TEST.expand_dims(scenario=2), "varies along 'scenario'"),
 )
 def test_future(model, future, message):
     assert_refused(message, model.forecast, TRAIN, future=future)

@@ -137,7 +137,8 @@ def test_every_feature_transform_clock_engine_and_forecaster_has_a_tag():
         pending += (cls := pending.pop()).__subclasses__()
         if cls.__module__.startswith("xforecast") and not tag_of(cls):
             untagged.add(cls.__name__)
-    assert untagged == {"ValueTransform", "Clock", "Engine", "Forecaster", "Calibration"}
+    bases = {"ValueTransform", "Clock", "Engine", "Forecaster", "Calibration", "Adjusting"}
+    assert untagged == {*bases, "Given"}  # which lasts for one call
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -286,6 +287,9 @@ def test_no_field_of_a_part_is_left_out_of_the_format():
         "training",
         "recent",
         "thinning",
+        "fields",  # only a regression has any
+        "among",
+        "rounds",
     }
     for tag, kind in PARTS.items():
         if is_dataclass(kind.cls) and tag_of(kind.cls) == tag:

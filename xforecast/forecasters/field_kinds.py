@@ -166,7 +166,7 @@ class Groups(Field):
     def read(self, kernel: Transforming, data: Tile, source: Source) -> Arrays:
         """Average each group of the data, new series included."""
         groups: Arrays = {MEMBERSHIP: self._layout.group_numbers(source, lazy=True)}
-        shared = tuple(n for n, dim in enumerate(source.dims) if dim not in self.feature.by)
+        shared = tuple(n for n, dim in enumerate(source.dims) if dim in self._averaged)
         averaging = Averaging(kernel, shared, self._layout.n_groups)
         return {**groups, **reduce_series(averaging, Tile({**data.arrays, **groups}, data.shape))}
 
@@ -175,7 +175,12 @@ class Groups(Field):
         needed, numbers = self.has_data, self._layout.group_numbers(source, lazy=True)
         if isinstance(numbers, np.ndarray):
             needed = needed & np.isin(self.state[MEMBERSHIP], numbers)
-        return tuple(axis.name for axis in self.axes if axis.name not in self.feature.by), needed
+        return self._averaged, needed
+
+    @property
+    def _averaged(self) -> tuple[Hashable, ...]:
+        """The dimensions that a group spans. New ones, such as scenarios, are kept apart."""
+        return tuple(axis.name for axis in self.axes if axis.name not in self.feature.by)
 
     @property
     def _layout(self) -> Layout:

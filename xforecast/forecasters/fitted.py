@@ -32,6 +32,7 @@ from xforecast.labels.clocks import Clock
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.moving import moved
 from xforecast.labels.results import result
+from xforecast.labels.scenarios import with_scenarios
 from xforecast.labels.source import Data, Source
 
 
@@ -144,6 +145,16 @@ class Fitted:
             return inputs
         return replace(inputs, whole=among.whole, selections=among.selections)
 
+    def with_scenarios(self, inputs: Inputs) -> Inputs:
+        """Give the data each dimension that only its plans have."""
+        if inputs.future is None:
+            return inputs
+        needs = Needs.of_all(model.needs for model in (self, *self.others))
+        trained = [axis.name for axis in self.training.axes]
+        return with_scenarios(
+            inputs, (*needs.known_ahead, *needs.observed), self.responses, trained
+        )
+
     def run(
         self,
         inputs: Inputs,
@@ -162,6 +173,7 @@ class Fitted:
         ahead = self._read_ahead(request.steps, inputs.end - inputs.last, has_future)
         if (given := self._given(Job(inputs, origins, request.steps, has_future))) is not None:
             return given.run(inputs, origins, request, targets, has_future, quiet)
+        arrays = forecaster.gathered(lambda part: part.state_for(training, source))
         n_steps = needs.steps_up_to(request.steps[-1])[-1]
         since = origins.start - forecaster.extra_past
         assembly, data, zero = inputs.assemble(
@@ -172,7 +184,7 @@ class Fitted:
         trained = range(training.span[0] - zero, training.span[1] + 1 - zero)
         assembly = replace(assembly, began=trained.start)
         call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
-        arrays = forecaster.arrays_for(training, inputs, assembly.ticks(zero))
+        arrays |= forecaster.gathered(lambda part: part.field_arrays(inputs, assembly.ticks(zero)))
         arrays[HAS_DATA] = training.layout.per_series_for(training.has_data, source, absent=False)
         arrays |= bounds_for(self.bounds, training, source, forecaster.pools)
         tile = Tile({**data.arrays, **arrays}, data.shape)

@@ -134,14 +134,16 @@ class Forecaster(ABC):
             fields=tuple(f.map_state(change) if of_fields else f for f in self.fields),
         )
 
-    def arrays_for(self, training: Training, inputs: Inputs, ticks: range) -> dict[Hashable, Array]:
-        """Gather what it reads besides the data. Its parts' keys become (number, key)."""
-        arrays = self.state_for(training, inputs.source)
-        for one in self.fields:
-            arrays |= one.arrays_for(inputs, ticks)
+    def gathered(self, own: Callable[[Forecaster], Arrays]) -> dict[Hashable, Array]:
+        """Collect the arrays that it and its parts read. The parts' keys become (number, key)."""
+        arrays = dict(own(self))
         for number, part in enumerate(self.parts):
-            arrays |= {(number, k): v for k, v in part.arrays_for(training, inputs, ticks).items()}
+            arrays |= {(number, key): array for key, array in part.gathered(own).items()}
         return arrays
+
+    def field_arrays(self, inputs: Inputs, ticks: range) -> Arrays:
+        """Take a pass over all series, for its own features that read them."""
+        return {k: v for one in self.fields for k, v in one.arrays_for(inputs, ticks).items()}
 
     def run_part(self, number: int, call: Call, tile: Tile, response: np.ndarray) -> Arrays:
         """Run one of its parts on a tile in which that part's arrays have their own keys."""

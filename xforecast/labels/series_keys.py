@@ -13,7 +13,8 @@ from xforecast.labels.source import Source
 def series_keys(source: Source, trained_dims: Iterable[Hashable]) -> np.ndarray:
     """Hash each series' labels, including those that a selection left as scalars."""
     keys = np.zeros(source.shape, np.uint64)
-    for dim in {*source.dims, *trained_dims}:
+    # Scenarios get the same luck, so that their samples differ only by their plans.
+    for dim in {*source.dims, *trained_dims}.difference(source.scenarios):
         labels = source.labels(dim)
         listed = range(source.variable.sizes.get(dim, 1)) if labels is None else labels
         texts = np.array([f"{dim}={label}" for label in listed], object)

@@ -28,6 +28,7 @@ class Source:
     response: str
     dim: str
     result_name: Hashable | None
+    scenarios: tuple[Hashable, ...] = ()  # the series dimensions along which only plans differ
 
     @classmethod
     def of(cls, data: Data, response: str | None, dim: str | None) -> Source:

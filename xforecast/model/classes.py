@@ -68,7 +68,9 @@ class CompactDirectForecaster(Contents):
         data : Dataset or DataArray
             At least the last `max_lag` times of any of the series.
         future : Dataset, DataArray or long table, optional
-            Leading predictors after the data, read by name, label and time stamp.
+            Leading predictors after the data, read by name, label and time stamp. A dimension that
+            the data lacks, or a table's column ``scenario``, is a set of scenarios, and is added
+            to the result.
         steps : int, optional
             Forecast steps 1 to this. Past the horizon, forecasts are fed back as data.
         quantiles : list of float, optional
@@ -356,7 +358,8 @@ class CompactDirectForecaster(Contents):
             raise TypeError(
                 f"This model forecasts {listing(list(models))}. Pass a Dataset of them."
             )
-        return {k: (v, with_tables(v.read(data), history, future)) for k, v in models.items()}
+        each = {name: with_tables(v.read(data), history, future) for name, v in models.items()}
+        return {name: (v, v.with_scenarios(each[name])) for name, v in models.items()}
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
         def as_model(fitted: Fitted, listed: bool = False) -> CompactDirectForecaster:

@@ -62,10 +62,11 @@ def _like(source: Source, table: pd.DataFrame, role: str) -> xr.Dataset:
             keys = {str(dim): pd.Categorical.from_codes(found, names)}
             table = table.drop(columns=along).assign(**keys)[found >= 0]
             places[dim] = names[_found(ours, distinct)]
+    scenarios = [k for k in table if role == "future" and fold(k) == "scenario" and k not in data]
     laid = from_frame(
         table,
         source.dim,
-        list(places),
+        [*places, *scenarios],
         static=[],
         fill={} if role == "future" else None,  # only a history can have left out its zeros
         freq=1 if stamps.dtype.kind in "iu" else None,
