@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import xarray as xr
 
-from xforecast.blocks.run import map_series
-from xforecast.checks import one_of
+from xforecast.blocks.run import any_lazy
 from xforecast.evaluation.metrics import request_for
+from xforecast.evaluation.origins import even_runs
 from xforecast.evaluation.partitions import Partition, split
-from xforecast.features.design import Design
-from xforecast.features.needs import Needs
+from xforecast.evaluation.training_data import observe
+from xforecast.features.columns import Origins, as_slice
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.fitted import Fitted, label_forecasts
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
-from xforecast.kernels.forecasting import VALUES
-from xforecast.kernels.observing import Observing
+from xforecast.kernels.forecasting import SPREAD, UNSERVED, VALUES, warn_of_unserved
 from xforecast.kernels.requests import Request
 from xforecast.kernels.scoring import Metric
 from xforecast.kernels.tiles import Arrays
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.results import Coords, backtest_coords, result
+from xforecast.labels.results import backtest_coords, labelled
+
+AXES = ("horizon", "origin")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,9 @@ class Fold:
 
     fitted: Fitted
     inputs: Inputs
-    origins: range
+    origins: Origins
     request: Request
-    scored: range | None
+    scored: range | None  # None in a backtest
     made: Arrays
 
     @classmethod
@@ -44,14 +45,17 @@ class Fold:
         cls,
         fitted: Fitted,
         inputs: Inputs,
-        origins: range,
+        origins: Origins,
         request: Request,
         scored: range | None = None,
     ) -> Fold:
-        """Forecast from every origin in one pass."""
+        """Forecast from every origin, in one pass if they are evenly spaced."""
         inputs.source.reserve("origin")
         inputs.source.reserve("window")
-        made = fitted.run(inputs, origins, request, quiet=scored is not None)
+        if isinstance(origins, range):
+            made = fitted.run(inputs, origins, request, quiet=scored is not None)
+        else:
+            made = _run_unevenly(fitted, inputs, origins, request)
         return cls(fitted, inputs, origins, request, scored, made)
 
     @property
@@ -63,6 +67,13 @@ class Fold:
     def targets(self) -> np.ndarray:
         """The tick of each (step, origin)."""
         return np.add.outer(self.steps, self.origins)
+
+    @property
+    def scored_ticks(self) -> np.ndarray:
+        """The target times that count."""
+        if self.scored is None:
+            return np.intersect1d(self.targets, self.inputs.ticks)
+        return np.array(self.scored)
 
     @property
     def point(self) -> xr.DataArray:
@@ -77,14 +88,23 @@ class Fold:
     @cached_property
     def observed(self) -> xr.DataArray:
         """What happened."""
-        return self._response_at(self.steps)
+        return self.laid_out(self.totalled(self.response_at(self.steps)))
 
-    def baseline(self, name: str) -> xr.DataArray:
-        """Forecast the origin's value, or the latest one at the target's place in the season."""
-        naive = one_of(name, "baseline", ("naive", "seasonal_naive")) == "naive"
-        season = self.fitted.needs.pace.season
-        offsets = tuple(0 if naive else -(-step % season) for step in self.steps)
-        return self._response_at(offsets, self.fitted.needs.designs[0].weights)
+    def response_at(self, offsets: tuple[int, ...], weights: str | None = None) -> xr.Variable:
+        """Read the response at one offset from the origin for each step."""
+        values = observe(self.fitted, self.inputs, self.origins, offsets, weights)
+        return labelled(self.inputs.source, values, AXES)
+
+    def totalled(self, values: xr.Variable) -> xr.Variable:
+        """Add up the steps so far, if the forecasts do."""
+        if not self.request.cumulative:
+            return values
+        totals = values.data.cumsum(axis=values.get_axis_num("horizon"), dtype=float)
+        return values.copy(data=totals.astype(self.inputs.source.dtype))
+
+    def laid_out(self, values: xr.Variable) -> xr.DataArray:
+        """Label values that have the forecasts' dimensions."""
+        return self._scored_only(self.point.copy(data=values.transpose(*self.point.dims).data))
 
     def for_metric(self, metric: Metric) -> Fold:
         """Return these forecasts, or the same ones with the quantiles that a metric needs."""
@@ -95,32 +115,36 @@ class Fold:
 
     @cached_property
     def _forecasts(self) -> tuple[xr.DataArray, xr.DataArray | None]:
-        source, own = self.inputs.source, ("horizon", "origin")
-        point, spread = label_forecasts(source, self.made, self.request, own, self._coords)
+        source = self.inputs.source
+        coords = backtest_coords(source, self.inputs.clock, self.origins, self.steps)
+        point, spread = label_forecasts(source, self.made, self.request, AXES, coords)
         return self._scored_only(point), None if spread is None else self._scored_only(spread)
-
-    def _response_at(self, offsets: tuple[int, ...], weights: str | None = None) -> xr.DataArray:
-        source, origins, pace = self.inputs.source, self.origins, self.fitted.needs.pace
-        needs = Needs((Design(source.response, self.steps, (pace.season,), pace),), weights)
-        assembly, data, zero = self.inputs.assemble(needs, self.steps[-1], origins.start)
-        places = range(origins.start - zero, origins.stop - zero, origins.step)
-        after_training = self.fitted.training.span[1] + 1 - zero
-        kernel = Observing(assembly, places, offsets, source.dtype, after_training)
-        values = map_series(kernel, data)[VALUES]
-        if self.request.cumulative:
-            values = values.cumsum(axis=-2, dtype=float).astype(source.dtype)
-        return self._scored_only(result(source, values, ("horizon", "origin"), self._coords))
 
     def _scored_only(self, array: xr.DataArray) -> xr.DataArray:
         if self.scored is None:
             return array
         counts = (self.targets >= self.scored.start) & (self.targets < self.scored.stop)
-        kept = array.variable.where(xr.Variable(("horizon", "origin"), counts))
+        kept = array.variable.where(xr.Variable(AXES, counts))
         return array.copy(data=kept.data)
 
-    @cached_property
-    def _coords(self) -> Coords:
-        return backtest_coords(self.inputs.source, self.inputs.clock, self.origins, self.steps)
+
+def _run_unevenly(fitted: Fitted, inputs: Inputs, origins: np.ndarray, request: Request) -> Arrays:
+    """Forecast evenly spaced runs of origins, each from no later data than it reads."""
+    source, runs, parts = inputs.source, even_runs(origins), []
+    reach = fitted.needs.steps_up_to(request.steps[-1])[-1]
+    for run in runs:
+        end = inputs.ticks[inputs.ticks >= min(run[-1] + reach, inputs.last)].min()
+        data = source.data.isel({source.dim: as_slice(np.flatnonzero(inputs.ticks <= end))})
+        shorter = replace(inputs, source=replace(source, data=data))
+        parts.append(fitted.run(shorter, run, request, quiet=True))
+    if not any_lazy(parts[0]):
+        warn_of_unserved(np.all([part[UNSERVED] for part in parts], axis=0), fitted.needs)
+    axis, wanted = len(source.shape) + 1, np.flatnonzero(np.isin(np.concatenate(runs), origins))
+    return {
+        key: np.concatenate([part[key] for part in parts], axis)[(slice(None),) * axis + (wanted,)]
+        for key in (VALUES, SPREAD)
+        if key in parts[0]
+    }
 
 
 def cross_validate(

@@ -3,71 +3,100 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
-from xforecast.blocks.run import map_series
 from xforecast.checks import one_of
-from xforecast.kernels.assembly import NAIVE_ERROR
+from xforecast.evaluation.reducing import Parts, reduce_dims
+from xforecast.kernels import scoring
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.requests import Request
-from xforecast.kernels.scoring import COUNT, LEVEL, OBSERVED, UPPER, Metric, Scoring
-from xforecast.kernels.tiles import Array, Tile
+from xforecast.kernels.scoring import CODES, LEVEL, OBSERVED, UPPER, Metric
+from xforecast.labels.results import Coords
 
-POINT_METRICS = ("mse", "rmse", "mae", "r2", "mape", "smape", "mase", "bias")
+#: Errors of point forecasts, for which 0 is perfect.
+ERRORS = ("mse", "rmse", "mae", "mape", "smape", "wape", "mase", "rmsse")
 QUANTILE_METRICS = ("pinball", "coverage", "crps")
+METRICS = (*ERRORS, "r2", "acc", "bias", *QUANTILE_METRICS)
 CRPS_LEVELS = (np.arange(20) + 0.5) / 20
+# Working dimensions, with names that no data has.
+_MOMENT, _WHEN, _WHICH, _DRAW = "<moment>", "<group of times>", "<group of series>", "<draw>"
+
+
+@dataclass(frozen=True, eq=False)
+class Pooling:
+    """Which values share a score, besides those of one series and step."""
+
+    dims: tuple[Hashable, ...] = ()  # that are pooled
+    labels: Coords = field(default_factory=dict)  # of each dimension of groups
+    timed: tuple[Hashable, ...] = ()  # those that vary in time. Each window has their codes.
+    codes: xr.Variable | None = None  # of the others, along ``dims``
+
+    def sizes(self, timed: bool) -> dict[Hashable, int]:
+        """Return the lengths of the dimensions of groups that vary in time, or of the others."""
+        return {dim: v.size for dim, v in self.labels.items() if (dim in self.timed) == timed}
+
+
+def read_metric(metric: Metric) -> Metric:
+    """Return a function as it is, and a name in lower case."""
+    return metric if callable(metric) else one_of(str(metric).lower(), "metric", METRICS)
 
 
 def request_for(metric: Metric, request: Request) -> Request:
     """Ask for evenly spread quantiles if the metric is the CRPS and there are no samples."""
-    if callable(metric) or str(metric).lower() != "crps" or request.samples:
+    if metric != "crps" or request.samples:
         return request
     return replace(request, quantiles=CRPS_LEVELS)
 
 
+def parts_for(
+    metric: Metric, observed: xr.Variable, point: xr.DataArray, spread: xr.DataArray | None
+) -> dict[str, xr.Variable]:
+    """Choose what a metric compares. The arrays are in the same order along shared dimensions."""
+    if metric not in QUANTILE_METRICS:
+        return {VALUES: point.variable, OBSERVED: observed}
+    if metric == "crps" and spread is not None:
+        return {VALUES: xr.Variable((*spread.dims[:-1], _DRAW), spread.data), OBSERVED: observed}
+    if spread is None or spread.sizes.get("quantile", 0) < 1 + (metric == "coverage"):
+        raise ValueError(f"{metric!r} scores quantiles. Pass quantiles=[0.05, 0.95], for example.")
+    if metric == "pinball":
+        return {VALUES: spread.variable, OBSERVED: observed, LEVEL: spread["quantile"].variable}
+    lower, upper = (spread.variable.isel(quantile=end) for end in (0, -1))
+    return {VALUES: lower, OBSERVED: observed, UPPER: upper}
+
+
 def score(
     metric: Metric,
-    observed: xr.DataArray,
-    predicted: xr.DataArray,
+    windows: Sequence[Parts],
+    like: xr.DataArray,
     dim: Hashable,
-    naive_error: xr.DataArray,
-    spread: xr.DataArray | None = None,
+    pooling: Pooling | None = None,
 ) -> xr.DataArray:
-    """Reduce ``dim``. The arrays are already in the same order along every shared dimension."""
+    """Pool the windows' values along ``dim`` into scores, which take the labels of ``like``."""
+    pooling = pooling or Pooling()
     if callable(metric):
         name = getattr(metric, "__name__", "loss")
+        count, values = _called(metric, windows, dim, pooling)
     else:
-        name = one_of(str(metric).lower(), "metric", (*POINT_METRICS, *QUANTILE_METRICS))
-    like = predicted
-    if not callable(metric) and name in ("pinball", "coverage"):
-        if spread is None or spread.sizes.get("quantile", 0) < 1 + (name == "coverage"):
-            raise ValueError(
-                f"{name!r} scores quantiles. Pass quantiles=[0.05, 0.95], for example."
-            )
-        like = spread
-    parts = {VALUES: like.variable, OBSERVED: observed.variable}
-    if name == "crps" and not callable(metric) and spread is not None:
-        parts[VALUES] = spread.variable
-    elif name == "mase":
-        parts[NAIVE_ERROR] = naive_error.variable
-    elif like is spread and name == "pinball":
-        parts[LEVEL] = like["quantile"].variable
-    elif like is spread:
-        parts[VALUES], parts[UPPER] = (like.variable.isel(quantile=end) for end in (0, -1))
-    values, count = _run(metric if callable(metric) else name, parts, dim)
-    values = values.astype(like.dtype)
-    coords = {k: v.variable for k, v in like.coords.items() if set(v.dims) <= set(values.dims)}
-    coords[count_name(like)] = xr.Variable(count.dims, count.data, {"long_name": "values scored"})
+        name, (count, _, *moments) = metric, _moments(metric, windows, dim, pooling)
+        values = count.copy(data=scoring.finish(metric, [moment.data for moment in moments]))
+    kept = set(values.dims) - set(pooling.labels)
+    coords = {k: v.variable for k, v in like.coords.items() if set(v.dims) <= kept}
+    if LEVEL in windows[0]:
+        coords["quantile"] = windows[0][LEVEL]
+    counts = xr.Variable(count.dims, count.data.astype(np.int64), {"long_name": "values scored"})
     attrs = {"long_name": f"{name} of {like.attrs.get('long_name', like.name or 'the response')}"}
     if "units" in like.attrs and name in ("rmse", "mae", "bias", "pinball", "crps"):
         attrs["units"] = like.attrs["units"]
     if "grid_mapping" in like.attrs:
         attrs["grid_mapping"] = like.attrs["grid_mapping"]
-    return xr.DataArray(values, coords, attrs={**attrs, "metric": name}).rename(like.name)
+    coords |= {**pooling.labels, count_name(like): counts}
+    scores = xr.DataArray(values.astype(like.dtype), coords, attrs={**attrs, "metric": name})
+    return scores.rename(like.name).transpose(*pooling.labels, ...)
 
 
 def count_name(like: xr.DataArray) -> str:
@@ -76,15 +105,49 @@ def count_name(like: xr.DataArray) -> str:
     return "n_" if "n" in (*like.dims, *like.coords, like.name) and not own else "n"
 
 
-def _run(metric: Metric, parts: dict[str, xr.Variable], dim: Hashable) -> list[xr.Variable]:
-    """Score in tiles, so that no temporary array is as large as the forecasts."""
-    reduced = (dim, parts[VALUES].dims[-1]) if metric == "crps" else (dim,)
-    sizes = {d: size for d, size in parts[VALUES].sizes.items() if d not in reduced}
-    axes = sorted(sizes, key=lambda d: d in ("horizon", "quantile"))  # as forecasts lie in memory
-    arrays: dict[Hashable, Array] = {}
+def joint_codes(codes: Sequence[xr.Variable], sizes: Sequence[int]) -> xr.Variable:
+    """Number the combinations of several groupings. A value that one leaves out stays out."""
+    joint = codes[0]
+    for more, size in zip(codes[1:], sizes[1:], strict=True):
+        joint = (joint * size + more).where((joint >= 0) & (more >= 0), -1)
+    return joint
+
+
+def _moments(metric: str, windows: Sequence[Parts], dim: Hashable, pooling: Pooling) -> xr.Variable:
+    """Summarise each series along time, and then merge the summaries that are pooled."""
+    timed, others, size = pooling.sizes(True), pooling.sizes(False), scoring.n_moments(metric)
+    n_timed, n_others = math.prod(timed.values()), math.prod(others.values())
+    summarise = partial(scoring.summarise, metric, n_timed)
+    dims = (dim, _DRAW) if metric == "crps" else (dim,)
+    summaries = [reduce_dims(summarise, w, dims, {_WHEN: n_timed, _MOMENT: size}) for w in windows]
+    if len(windows) == 1 and not pooling.dims:
+        return _unstacked(summaries[0], _WHEN, timed)
+    parts = {VALUES: xr.Variable.concat(summaries, dim)}
+    if pooling.codes is not None:
+        parts[CODES] = pooling.codes
+    pool, new = partial(scoring.pool, metric, n_others), {_WHICH: n_others, _MOMENT: size}
+    pooled = reduce_dims(pool, parts, (dim, *pooling.dims, _MOMENT), new)
+    return _unstacked(_unstacked(pooled, _WHEN, timed), _WHICH, others)
+
+
+def _called(
+    metric: scoring.Function, windows: Sequence[Parts], dim: Hashable, pooling: Pooling
+) -> xr.Variable:
+    """Give a user's function all the values of each group at once."""
+    timed, others = pooling.sizes(True), pooling.sizes(False)
+    parts = dict(windows[0])
     for key, part in parts.items():
-        data = part.transpose(*axes, ..., missing_dims="ignore").data
-        arrays[key] = data[tuple(slice(None) if axis in part.dims else None for axis in axes)]
-    kernel = Scoring(metric, math.prod(parts[VALUES].sizes[d] for d in reduced))
-    scores = map_series(kernel, Tile(arrays, tuple(sizes[axis] for axis in axes)))
-    return [xr.Variable(axes, scores[key]).transpose(*sizes) for key in (VALUES, COUNT)]
+        if len(windows) > 1 and dim in part.dims:
+            parts[key] = xr.Variable.concat([window[key] for window in windows], dim)
+    if pooling.codes is not None:
+        codes = [parts.get(CODES, xr.Variable((), 0)), pooling.codes]
+        parts[CODES] = joint_codes(codes, [1, math.prod(others.values())])
+    n_groups = math.prod((timed | others).values())
+    call, new = partial(scoring.call_by_group, metric, n_groups), {_WHICH: n_groups, _MOMENT: 2}
+    return _unstacked(reduce_dims(call, parts, (dim, *pooling.dims), new), _WHICH, timed | others)
+
+
+def _unstacked(moments: xr.Variable, dim: str, sizes: Mapping[Hashable, int]) -> xr.Variable:
+    """Give each grouping its own dimension, after the moments."""
+    moments = moments.unstack({dim: sizes}) if sizes else moments.isel({dim: 0})
+    return moments.transpose(_MOMENT, ...)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from xforecast.features.columns import shifted
+from xforecast.features.columns import Origins, shifted
 from xforecast.kernels.assembly import Assembly
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.tiles import Arrays, Outputs, Tile
@@ -18,7 +18,7 @@ class Observing:
     """Gives the response as (series, offset, origin)."""
 
     assembly: Assembly
-    origins: range
+    origins: Origins
     offsets: tuple[int, ...]
     dtype: DTypeLike
     weighed_until: int = 0  # before this, a time that has no weight is missing

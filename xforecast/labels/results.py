@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xforecast.features.columns import Origins
 from xforecast.kernels.tiles import Array
 from xforecast.labels.attributes import (
     FORECAST_TIMES,
@@ -104,7 +105,9 @@ def origin_coords(
     return _forecast_times(source, (dims, made), _periods(clock, dims, made, valid))
 
 
-def backtest_coords(source: Source, clock: Clock, origins: range, steps: tuple[int, ...]) -> Coords:
+def backtest_coords(
+    source: Source, clock: Clock, origins: Origins, steps: tuple[int, ...]
+) -> Coords:
     """Label forecasts by origin and step, with the target time of each."""
     dims, ticks = ("origin", "horizon"), np.array(origins)
     targets = np.add.outer(ticks, steps)

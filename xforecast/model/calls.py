@@ -10,13 +10,14 @@ import xarray as xr
 
 from xforecast.checks import as_tuple, flag, listing, whole_number
 from xforecast.evaluation.folds import Fold
-from xforecast.evaluation.metrics import request_for, score
+from xforecast.evaluation.metrics import parts_for, read_metric, request_for, score
 from xforecast.evaluation.origins import backtest_origins
+from xforecast.evaluation.training_data import TrainingData
 from xforecast.features.columns import as_slice
 from xforecast.forecasters.fitted import Fitted, label_forecasts
 from xforecast.kernels.forecasting import SPREAD, VALUES
 from xforecast.kernels.requests import MOST_STEPS, Request
-from xforecast.kernels.scoring import Metric
+from xforecast.kernels.scoring import NORMAL, SCALE, Metric
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import forecast_coords, prediction_coords
 
@@ -81,10 +82,15 @@ def predict(
 
 
 def loss(
-    fitted: Fitted, inputs: Inputs, request: Request, metric: Metric, in_sample: bool
+    fitted: Fitted,
+    inputs: Inputs,
+    request: Request,
+    metric: Metric,
+    in_sample: bool,
+    kept: Inputs | None,
 ) -> xr.DataArray:
     """Score the predictions of the data's own times, by default only those outside training."""
-    source, (first, last) = inputs.source, fitted.training.span
+    source, (first, last), metric = inputs.source, fitted.training.span, read_metric(metric)
     order = np.argsort(inputs.ticks)
     ticks = inputs.ticks[order]
     places = np.flatnonzero(flag(in_sample, "in_sample") | (ticks < first) | (ticks > last))
@@ -94,19 +100,30 @@ def loss(
             "so a score would flatter it. Score later data, use model.crossval(), or pass "
             "in_sample=True."
         )
+    learnt, training = {}, TrainingData(fitted, inputs, kept)
+    if metric == "acc":
+        learnt[NORMAL] = training.climatology(xr.Variable(source.dim, ticks[places]))
+    elif metric == "rmsse":
+        learnt[SCALE] = training.scale("rmsse", training.response)
+    elif metric == "mase":
+        learnt[SCALE] = fitted.naive_error(source).variable
     point, spread = predict(fitted, inputs, request_for(metric, request))
     if len(places) < len(ticks):
         scored = {source.dim: as_slice(places)}
         point, spread = point.isel(scored), None if spread is None else spread.isel(scored)
-    observed = xr.DataArray(source.variable.isel({source.dim: as_slice(order[places])}))
-    return score(metric, observed, point, source.dim, fitted.naive_error(source), spread)
+    observed = source.variable.isel({source.dim: as_slice(order[places])})
+    return score(metric, [parts_for(metric, observed, point, spread) | learnt], point, source.dim)
 
 
-def backtest(fitted: Fitted, inputs: Inputs, request: Request, start: object, stride: int) -> Fold:
+def backtest(
+    fitted: Fitted, inputs: Inputs, request: Request, start: object, stride: int, origins: object
+) -> Fold:
     """Forecast from origins after training."""
     trained_until, max_lag = fitted.training.span[1], fitted.past_needed(inputs)
-    origins = backtest_origins(inputs, trained_until, max_lag, request.steps[0], start, stride)
-    return Fold.run(fitted, inputs, origins, request)
+    ticks = backtest_origins(
+        inputs, trained_until, max_lag, request.steps[0], start, stride, origins
+    )
+    return Fold.run(fitted, inputs, ticks, request)
 
 
 def _levels(quantiles: Quantiles) -> np.ndarray:

@@ -63,10 +63,7 @@ def error_by_step(
 
     ax = one_axes(ax, (5.5, 3.2))
     for label, array in losses.items():
-        others = [dim for dim in array.dims if dim != "horizon"]
-        # Unlike mean(), this is silent about a step with nothing to score.
-        count = array.count(others)
-        mean = (array.sum(others) / count.where(count > 0)).sortby("horizon")
+        mean = _mean_by_step(array)
         marker = "o" if mean.size <= 40 else ""
         name = None if label is None else legend_entry(label)
         ax.plot(mean["horizon"].values, mean.values, marker=marker, markersize=4, label=name)
@@ -84,6 +81,25 @@ def error_by_step(
     if isinstance(loss, Mapping):
         add_legend(ax)
     return ax
+
+
+def strongest(losses: Mapping[Label, xr.DataArray]) -> dict[Label, xr.DataArray]:
+    """Keep the scores that are the best at some step, and compute them."""
+    losses = {label: loss.compute() for label, loss in losses.items()}
+    if len(losses) < 2:
+        return losses
+    means = np.stack([_mean_by_step(loss).values for loss in losses.values()])
+    metric = next(iter(losses.values())).attrs.get("metric")
+    badness = -means if metric in ("r2", "acc") else abs(means) if metric == "bias" else means
+    best = np.nan_to_num(badness, nan=np.inf).argmin(axis=0)[~np.isnan(means).all(axis=0)]
+    return {label: loss for place, (label, loss) in enumerate(losses.items()) if place in best}
+
+
+def _mean_by_step(loss: xr.DataArray) -> xr.DataArray:
+    others = [dim for dim in loss.dims if dim != "horizon"]
+    # Unlike mean(), this is silent about a step with nothing to score.
+    count = loss.count(others)
+    return (loss.sum(others) / count.where(count > 0)).sortby("horizon")
 
 
 def coefficients(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:

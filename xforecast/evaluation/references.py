@@ -1,0 +1,151 @@
+"""The forecasts that a model is compared with, on the rows of one of its windows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import xarray as xr
+
+from xforecast.checks import listing
+from xforecast.evaluation.folds import AXES, Fold, fit_window
+from xforecast.evaluation.matching import matched
+from xforecast.evaluation.metrics import QUANTILE_METRICS, request_for
+from xforecast.evaluation.training_data import moved
+from xforecast.evaluation.views import View
+from xforecast.forecasters.fitted import Fitted
+from xforecast.kernels import normals
+from xforecast.kernels.forecasting import SPREAD, VALUES
+from xforecast.kernels.requests import Request
+from xforecast.kernels.scoring import Metric
+from xforecast.labels.inputs import Inputs
+
+NAIVE, LEARNT = ("naive", "seasonal_naive"), ("climatology", "damped_persistence")
+#: Point forecasts, and any quantiles or samples.
+Forecasts = tuple[xr.DataArray, xr.DataArray | None]
+
+
+@runtime_checkable
+class FittedModel(Protocol):
+    """A model, full or compact."""
+
+    @property
+    def _fitted(self) -> Fitted: ...
+
+    def _kept_inputs(self) -> Inputs | None: ...
+
+
+def reference(baseline: str | FittedModel | xr.DataArray, view: View, metric: Metric) -> Forecasts:
+    """Return a baseline's forecasts, with quantiles or samples if the metric reads them."""
+    if isinstance(baseline, FittedModel):
+        request = request_for(metric, view.fold.request)
+        if metric not in QUANTILE_METRICS:
+            request = replace(request, quantiles=None, samples=0)
+        other = _other_model(baseline, view.fold, request)
+        return view.of(other.point), view.spread_of(other)
+    if isinstance(baseline, str) and baseline == "climatology":
+        spread = _climatological_quantiles(view, metric) if metric in QUANTILE_METRICS else None
+        return view.climatology, spread
+    if metric in QUANTILE_METRICS:
+        raise ValueError(
+            f"This baseline has no quantiles for {metric!r} to score. Use 'mae', or compare with "
+            "'climatology' or a calibrated model."
+        )
+    if isinstance(baseline, xr.DataArray):
+        return _given(baseline, view), None
+    return _naive(baseline, view) if baseline in NAIVE else _damped_persistence(view), None
+
+
+def _naive(name: str, view: View) -> xr.DataArray:
+    """Forecast the origin's value, or the latest one at the target's place in the season."""
+    fold, needs = view.fold, view.fold.fitted.needs
+    period = 1 if name == "naive" else needs.pace.season
+    values = fold.response_at(tuple(-(-h % period) for h in fold.steps), needs.training_weights)
+    return view.of(fold.laid_out(fold.totalled(values)))
+
+
+def _damped_persistence(view: View) -> xr.DataArray:
+    """Add to the climatology the origin's anomaly, times the autocorrelation at each step."""
+    fold, training, steps = view.fold, view.training, view.fold.steps
+    latest = fold.response_at((0,) * len(steps), fold.fitted.needs.training_weights)
+    anomaly = latest - training.climatology(xr.Variable(AXES[1], np.array(fold.origins)))
+    correlate = partial(normals.autocorrelations, lags=steps)
+    damping = training.learn(correlate, view.of(training.anomalies), {"horizon": len(steps)})
+    kept = view.of(fold.laid_out(anomaly)).variable * fold.totalled(damping).astype(latest.dtype)
+    return view.point.copy(data=(view.climatology.variable + kept).data)
+
+
+def _climatological_quantiles(view: View, metric: Metric) -> xr.DataArray | None:
+    """Add to the climatology the quantiles of the training anomalies, of all seasons together."""
+    request, training = view.fold.request, view.training
+    if request.cumulative:
+        raise ValueError("Climatology has no quantiles of totals. Compare with a calibrated model.")
+    if (levels := request_for(metric, replace(request, samples=0)).quantiles) is None:
+        return None
+    function, new = partial(normals.quantiles, levels=levels), {"quantile": len(levels)}
+    spread = training.learn(function, view.of(training.anomalies), new, view.point.dtype)
+    return xr.DataArray(view.climatology.variable + spread, {"quantile": levels})
+
+
+def _given(array: xr.DataArray, view: View) -> xr.DataArray:
+    if "horizon" in array.coords and not array["horizon"].ndim:  # it is for that step alone
+        array = array.expand_dims("horizon")
+    values = matched(array, view, "baseline", partial=True).astype(view.point.dtype)
+    values = values.set_dims(view.point.sizes)
+    return view.point.copy(
+        data=(values if "horizon" in array.dims else view.fold.totalled(values)).data
+    )
+
+
+def _other_model(model: FittedModel, fold: Fold, request: Request) -> Fold:
+    """Forecast the same rows with another model, fitted again if this window's was."""
+    fitted, kept, ours = model._fitted, model._kept_inputs(), fold.inputs
+    if fitted.needs.response != ours.source.response:
+        raise ValueError(
+            f"The baseline forecasts {fitted.needs.response!r}, not {ours.source.response!r}. "
+            "Pass a model of the same variable, or its forecasts as a DataArray."
+        )
+    data = ours.source.data
+    if fold.scored is not None and kept is not None:  # ours has only what our model reads
+        lacking = (fitted.forecaster.recipe.variables - set(data.variables)) & set(kept.source.data)
+        data = data.merge(kept.source.data[sorted(lacking)], join="left", compat="override")
+    inputs = fitted.read(data, ours.history)
+    shift = inputs.first - ours.first  # each model counts ticks from its own start
+    if (inputs.ticks != ours.ticks + shift).any():
+        raise ValueError(
+            f"The baseline's clock ticks {inputs.clock}, not {ours.clock}. Fit both with one freq=."
+        )
+    if fold.scored is not None:
+        first, last = fold.fitted.training.span
+        window = inputs.between(range(first + shift, last + shift + 1))
+        fitted = fit_window(fitted.forecaster.recipe.fit, window, fitted.bounds)
+    elif fitted.training.span[1] > fold.origins[0] + shift:
+        raise ValueError(
+            f"The baseline was trained up to {inputs.clock.stamp(fitted.training.span[1])}, after "
+            f"the origin {ours.clock.stamp(fold.origins[0])}, so its scores would flatter it. Fit "
+            "it on earlier data, or start the backtest later."
+        )
+    steps = _steps_covering(request, fitted.needs.horizon)
+    scored = (
+        None if fold.scored is None else range(fold.scored.start + shift, fold.scored.stop + shift)
+    )
+    other = Fold.run(
+        fitted, inputs, moved(fold.origins, shift), replace(request, steps=steps), scored
+    )
+    wanted = (*(slice(None) for _ in ours.source.shape), np.searchsorted(steps, request.steps))
+    made = {key: values[wanted] for key, values in other.made.items() if key in (VALUES, SPREAD)}
+    return replace(fold, request=request, made=made)
+
+
+def _steps_covering(request: Request, horizon: tuple[int, ...]) -> tuple[int, ...]:
+    """Choose the steps to ask of a model. Past its horizon, its forecasts are fed back."""
+    if len(horizon) == horizon[-1]:
+        return tuple(range(1, request.steps[-1] + 1))
+    if request.cumulative or not set(request.steps) <= set(horizon):
+        raise ValueError(
+            f"The baseline forecasts the steps {listing(horizon)}, but this needs "
+            f"{listing(request.steps)}. Fit it with horizon={request.steps[-1]}."
+        )
+    return horizon
