@@ -10,9 +10,10 @@ import numpy as np
 import xarray as xr
 
 from xforecast.checks import listing
-from xforecast.evaluation.folds import AXES, Fold, fit_window
+from xforecast.evaluation.folds import AXES, Fold
 from xforecast.evaluation.matching import matched
 from xforecast.evaluation.metrics import QUANTILE_METRICS, request_for
+from xforecast.evaluation.retraining import fit_window
 from xforecast.evaluation.training_data import moved
 from xforecast.evaluation.views import View
 from xforecast.forecasters.fitted import Fitted
@@ -101,15 +102,15 @@ def _given(array: xr.DataArray, view: View) -> xr.DataArray:
 
 def _other_model(model: FittedModel, fold: Fold, request: Request) -> Fold:
     """Forecast the same rows with another model, fitted again if this window's was."""
-    fitted, kept, ours = model._fitted, model._kept_inputs(), fold.inputs
-    if fitted.needs.response != ours.source.response:
+    models, kept, ours = model._fitted.answering(), model._kept_inputs(), fold.inputs
+    if (fitted := models.get(ours.source.response)) is None:
         raise ValueError(
-            f"The baseline forecasts {fitted.needs.response!r}, not {ours.source.response!r}. "
+            f"The baseline forecasts {listing(list(models))}, not {ours.source.response!r}. "
             "Pass a model of the same variable, or its forecasts as a DataArray."
         )
     data = ours.source.data
     if fold.scored is not None and kept is not None:  # ours has only what our model reads
-        lacking = (fitted.forecaster.recipe.variables - set(data.variables)) & set(kept.source.data)
+        lacking = (fitted.variables - set(data.variables)) & set(kept.source.data)
         data = data.merge(kept.source.data[sorted(lacking)], join="left", compat="override")
     inputs = fitted.read(data, ours.history)
     shift = inputs.first - ours.first  # each model counts ticks from its own start
@@ -120,7 +121,7 @@ def _other_model(model: FittedModel, fold: Fold, request: Request) -> Fold:
     if fold.scored is not None:
         first, last = fold.fitted.training.span
         window = inputs.between(range(first + shift, last + shift + 1))
-        fitted = fit_window(fitted.forecaster.recipe.fit, window, fitted.bounds)
+        fitted = fit_window(fitted, window)
     elif fitted.training.span[1] > fold.origins[0] + shift:
         raise ValueError(
             f"The baseline was trained up to {inputs.clock.stamp(fitted.training.span[1])}, after "

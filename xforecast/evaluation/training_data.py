@@ -55,9 +55,10 @@ class TrainingData:
                 f"{last}, which a compact or loaded model does not keep. Pass those times in the "
                 "data, or as history=."
             )
-        holder = self.inputs if self._was_passed or self.kept is None else self.kept
+        kept = None if self._was_passed else self.kept
+        holder = self.inputs if kept is None else kept.about(source.response)
         values = observe(self.fitted, holder, self._ticks, (0,), weights)[..., 0, :]
-        if holder is self.kept:
+        if kept is not None:
             values = training.layout.per_series_for(values, source, absent=np.nan)
             values = np.broadcast_to(values, (*source.shape, len(self._ticks)))
             if source.variable.chunks is None:

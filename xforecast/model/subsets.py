@@ -15,7 +15,7 @@ from xforecast.forecasters.regression import Regression
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis
-from xforecast.labels.selection import Indexer
+from xforecast.labels.moving import Indexer
 from xforecast.labels.source import Source, as_dataset, find_labels, labels_of, require_labels
 from xforecast.model.classes import CompactDirectForecaster
 
@@ -48,7 +48,7 @@ def select_model(
     Labels that the model does not know leave it whole, so that using it gives the usual error.
     """
     fitted, found = model._fitted, {}
-    fitted = replace(fitted, forecaster=point_forecaster(fitted.forecaster))
+    fitted = replace(fitted, forecaster=point_forecaster(fitted.forecaster), others=())
     for number, axis in enumerate(fitted.training.axes):
         wanted = axis.name in indexers and axis.name in source.dims
         if wanted and (places := _places(axis, source, indexers[str(axis.name)])) is not None:
