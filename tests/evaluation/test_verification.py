@@ -10,6 +10,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
+from sklearn.linear_model import LinearRegression
 
 import xforecast as xf
 from samples import no_compute, panel, series
@@ -281,11 +282,14 @@ def test_an_array_by_time_is_a_forecast_at_every_step(backtest, data):
     close(backtest.skill(plan), skill_of(backtest.forecasts, rival, backtest.observed))
 
 
-def test_a_full_model_keeps_what_a_compact_one_must_be_given(model, backtest, data):
-    data, expected = data.isel(store=[2, 0]), backtest.skill("damped_persistence")
+def test_a_full_model_keeps_what_a_compact_one_must_be_given(data):
+    # A later gap would cost forecasts when the data is cut short, and so change the rows scored.
+    data = data.assign(y=data.y.where(data.time < data.time[40], monthly(0).y))
+    model = trained(data)
+    data, expected = data.isel(store=[2, 0]), model.backtest(data).skill("damped_persistence")
     early, late = data.isel(time=slice(40)), data.isel(time=slice(40, None))
-    close(model.backtest(late).skill("damped_persistence"), expected)
-    close(model.compact().backtest(late, history=early).skill("damped_persistence"), expected)
+    for scores in model.backtest(late), model.compact().backtest(late, history=early):
+        close(scores.skill("damped_persistence"), expected)
     scores = model.compact().backtest(late)
     with pytest.raises(ValueError, match="whole training period"):
         scores.skill("climatology")
@@ -306,6 +310,32 @@ def test_quantiles_are_compared_with_those_of_climatology_or_of_a_model(data):
     for metric in ("pinball", "crps"):
         theirs = rival.backtest(data, quantiles=levels)
         close(scores.skill(theirs, metric), scores.skill(rival, metric))
+    wider = rival.predict(data, quantiles=[0.1, *levels]).isel(quantile=[2, 0, 1])
+    close(scores.skill(wider, "pinball"), scores.skill(rival, "pinball"))
+    for remedy, metric in {"quantiles at 0.025": "crps", "median": "mae"}.items():
+        with pytest.raises(ValueError, match=remedy):
+            scores.skill(wider, metric)
+
+
+def test_an_ensemble_is_scored_by_its_members_or_by_their_mean(backtest, data):
+    noise = xr.DataArray(np.random.default_rng(0).normal(size=5), dims="sample")
+    members = (backtest.forecasts + noise * data.area).transpose("sample", ...)
+    for scores, made in (backtest, members), (backtest.sum(), None):
+        if made is None:
+            made = members.where(backtest.observed.notnull()).sum(SERIES, min_count=1)
+        apart = abs(made - made.rename(sample="other")).mean(["sample", "other"])
+        crps = abs(made - scores.observed).mean("sample") - apart / 2
+        close(scores.loss("crps", baseline=members), crps.mean("origin"))
+        error = abs(made.mean("sample") - scores.observed)
+        close(scores.loss("mae", baseline=members), error.mean("origin"))
+
+
+def test_one_issued_forecast_counts_only_at_its_own_steps():
+    data = monthly(0)
+    scores = (model := trained(data)).backtest(data)
+    found = scores.loss("bias", baseline=model.forecast(data.isel(time=slice(71))))
+    assert (found.n == 1).all()
+    close(found, (scores.forecasts - scores.observed).sel(origin=data.time[70].values))
 
 
 @pytest.mark.parametrize("metric", ["rmse", "r2"])
@@ -365,6 +395,21 @@ def test_a_total_covers_the_same_series_in_forecast_and_observation(backtest, fo
         close(total.loss(over="window"), (errors**2).mean("origin"))
 
 
+def test_a_baseline_of_the_separate_series_is_combined_as_the_forecasts_are(data):
+    data = monthly(0)
+
+    def index(scores):
+        return scores.sel(store=["a", "c"]).mean(weights=data.area)
+
+    ours, rival = index(trained(data).backtest(data)), trained(data, response_lags=5)
+    theirs = rival.backtest(data)
+    expected = skill_of(ours.forecasts, index(theirs).forecasts, ours.observed)
+    for baseline in (rival, theirs, index(theirs), theirs.forecasts.sel(store=["c", "a"])):
+        close(ours.skill(baseline), expected)
+    with pytest.raises(ValueError, match="no dimension"):
+        theirs.skill(ours)
+
+
 def test_series_are_totalled_by_group(backtest):
     errors = backtest.forecasts - backtest.observed
     totals = errors.groupby("state").sum(min_count=1)
@@ -386,6 +431,61 @@ def test_samples_add_up_but_quantiles_do_not():
     close(total.loss("crps"), crps.mean("origin"))
     with pytest.raises(ValueError, match="samples=200"):
         model.backtest(data, quantiles=[0.5]).sum()
+
+
+# Several responses
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("kind", ["backtest", "crossval"])
+def test_each_of_several_responses_is_verified_as_it_is_alone(kind, lazy):
+    data = monthly(0)
+    data["z"] = (data.y.shift(time=1, fill_value=30) + data.seen).transpose("item", ...)
+    data["z"][0, -4:] = np.nan
+    given = data.chunk(store=2).assign_coords(state=data.state) if lazy else data
+
+    def evaluate(data, response, **settings):
+        train = data.isel(time=slice(N_TRAINED)) if kind == "backtest" else data
+        model = train.direct.fit(response, horizon=3, learner=LinearRegression(), **settings)
+        if kind == "crossval":
+            return model, model.crossval(WINDOWS)
+        later = data.isel(time=slice(50, None))  # so climatology comes from the model's own copy
+        return model, model.backtest(later, origins=data.time[[60, 61, 70, 75, 91]])
+
+    def results(scores, baselines):
+        index = scores.sel(store=["a", "b"]).mean(weights=data.area)
+        return [
+            index.forecasts,
+            index.loss("acc", by="time.year"),
+            scores.sum("store").loss("rmsse", over=..., weights=data.area),
+            *(index.skill(baseline) for baseline in ["damped_persistence", *baselines]),
+        ]
+
+    _, both = evaluate(given, ["y", "z"], response_lags=2)
+    rival, theirs = evaluate(data, ["y", "z"], response_lags=1)
+    found = results(both, [rival, theirs, data.shift(time=3)])
+    for name, other in ("y", "z"), ("z", "y"):
+        _, alone = evaluate(data, name, response_lags=2, predictors={other: 2})
+        expected = results(alone, [rival[name], theirs[name], data[name].shift(time=3)])
+        for ours, one in zip(found, expected, strict=True):
+            assert (ours[name].chunks is not None) == lazy
+            close(ours[name].compute(), one, rtol=1e-6, atol=1e-6)
+        close(alone.skill(theirs), alone.skill(theirs[name]))
+
+
+def test_each_response_has_its_own_plot_weights_and_baseline(data):
+    scores = data.direct.fit(["y", "seen"], **SETTINGS).crossval(xf.Holdout())
+    weights = xr.Dataset({"y": data.area, "seen": 1 / data.area})
+    axes = scores.plot(over=..., weights=weights, ax=Figure().subplots(2))
+    for ax, name in zip(axes, weights, strict=True):
+        expected = scores[name].loss("rmse", over=..., weights=weights[name])
+        assert_allclose(ax.lines[0].get_ydata(), expected)
+    with pytest.raises(TypeError, match="Pass a Dataset"):
+        scores.skill(data.y)
+    with pytest.raises(ValueError, match="has no 'seen'"):
+        scores.skill(data[["y"]])
+    with pytest.raises(ValueError, match="response"):
+        scores.skill(scores["y"])
 
 
 # Issue dates
@@ -419,7 +519,7 @@ def test_listed_origins_may_be_text_and_have_a_spread(options, data):
 @pytest.mark.parametrize("clock", DATED)
 def test_fields_of_time_are_read_on_the_datas_own_calendar(clock, tmp_path):
     stamps = DATED[clock](N_TIMES)
-    data = panel(time=stamps)
+    data = panel(0, N_TIMES, time=stamps)
     scores = trained(data).backtest(data)
     found = scores.loss(by="origin.day", over=...).sel(horizon=1)
     days = (stamps.to_timestamp() if clock == "periods" else stamps).day[N_TRAINED - 1 : -1]

@@ -146,9 +146,9 @@ def test_errors_are_averaged_over_the_cells_that_have_one(field):
     np.testing.assert_array_equal(ax.lines[0].get_xydata(), [[1, 0.5], [4, np.nan]])
 
 
-def test_an_evaluation_draws_itself_beside_the_baselines(model):
+def test_an_evaluation_draws_itself_beside_the_strongest_baseline(model):
     legend = model.crossval(xf.Holdout()).plot(ax=new_axes()).get_legend()
-    assert [text.get_text() for text in legend.get_texts()] == ["model", "naive", "seasonal naive"]
+    assert [text.get_text() for text in legend.get_texts()] == ["model", "naive"]
 
 
 def test_users_text_stays_literal(field):
@@ -176,7 +176,7 @@ def test_maps_put_longitude_along_x_and_share_a_scale(field):
     for ax, step in zip(axes, [1, 4], strict=True):
         expected = field.sel(horizon=step, lat=[-5, 5], lon=[10, 20, 30]).T
         np.testing.assert_array_equal(ax.collections[0].get_array(), expected)
-        assert ax.collections[0].get_clim() == (-3, 8)
+        assert ax.collections[0].get_clim() == (-8, 8)
         assert (ax.get_xlabel(), ax.get_title()) == ("lon", f"horizon = {step}")
 
 

@@ -18,7 +18,7 @@ from xforecast.evaluation.views import View
 from xforecast.kernels.scoring import CODES, WEIGHTS
 from xforecast.labels.results import stamps_like
 
-Named = str | xr.DataArray
+Named = str | xr.DataArray | xr.Dataset
 By = Named | Sequence[Named] | None
 Dims = str | Iterable[Hashable] | EllipsisType | None
 
@@ -41,10 +41,10 @@ def read_pooling(
     views: Sequence[View], by: By, over: Dims, weights: Named | None
 ) -> tuple[Pooling, list[dict[str, xr.Variable]]]:
     """Return what is pooled, and each window's codes and weights."""
-    view, keys = views[0], (by,) if isinstance(by, xr.DataArray) else as_tuple(by)
+    view, keys = views[0], (by,) if isinstance(by, Named) else as_tuple(by)
     kept = [key for key in keys if isinstance(key, str) and key in (*view.series_dims, "horizon")]
     pooled = read_dims(over, view.series_dims, "over=", also=("horizon", "window"))
-    if over is not ... and (both := [dim for dim in kept if dim in pooled]):
+    if both := [dim for dim in kept if dim in as_tuple(over)]:
         raise ValueError(f"{listing(both)} cannot be in both by= and over=. Choose one.")
     groupings = [_grouping(k, views) for k in keys if not (isinstance(k, str) and k in kept)]
     timed, others = ([g for g in groupings if g.is_timed == kind] for kind in (True, False))

@@ -12,12 +12,20 @@ from xforecast.checks import brief, listing, suggest
 from xforecast.evaluation.folds import AXES, Fold
 from xforecast.evaluation.views import View
 from xforecast.labels.source import Source, as_dataset, check_numeric, labels_of
+from xforecast.plot.arrays import SPREAD_DIMS
 
 
 def named_array(value: object, view: View, role: str) -> xr.DataArray:
-    """Return an array as it is, or look up a coordinate of the forecasts or a data variable."""
+    """Return an array, a Dataset's for this response, or a coordinate or variable by its name."""
     if isinstance(value, xr.DataArray):
         return value
+    if isinstance(value, xr.Dataset):
+        if view.response not in value:
+            raise ValueError(
+                f"A Dataset for {role}= needs a variable for each response, but has no "
+                f"{view.response!r}. Add it, or pass one DataArray."
+            )
+        return value[view.response]
     if not isinstance(value, str):
         raise TypeError(f"{role}= takes a DataArray or a name, not {brief(value)}.")
     source = view.fold.inputs.source
@@ -31,10 +39,10 @@ def named_array(value: object, view: View, role: str) -> xr.DataArray:
     return source.data.assign_coords({source.dim: source.index})[value]
 
 
-def matched(array: xr.DataArray, view: View, role: str, partial: bool = False) -> xr.Variable:
+def matched(array: xr.DataArray, view: View, role: str, are_forecasts: bool = False) -> xr.Variable:
     """Return numbers along some of the forecasts' dimensions. Along time, they are the target's.
 
-    With ``partial``, the times and steps that the array lacks are NaN, and else an error.
+    Forecasts may have quantiles or samples, and are NaN at the times and steps that they lack.
     """
     fold, name = view.fold, f"{role}="
     check_numeric(array.variable, name, "It must hold numbers.")
@@ -45,9 +53,10 @@ def matched(array: xr.DataArray, view: View, role: str, partial: bool = False) -
         fold.inputs.source.dim: xr.Variable(AXES, fold.targets),
     }
     own = tuple(dim for dim in wanted if dim in array.dims)
+    spread = tuple(dim for dim in SPREAD_DIMS if are_forecasts and dim in array.dims)
     series = Source.of(view.point.isel(horizon=0, drop=True), None, "origin")
-    values = series.array(name, own, data, "the array passed")
-    variable = xr.Variable((*(series.dims or [name]), *own), values)
+    values = series.array(name, (*own, *spread), data, "the array passed")
+    variable = xr.Variable((*(series.dims or [name]), *own, *spread), values)
     variable = variable.squeeze([dim for dim in variable.dims if dim not in array.dims])
     if not own:
         return variable
@@ -62,7 +71,9 @@ def matched(array: xr.DataArray, view: View, role: str, partial: bool = False) -
         absent = np.unique(
             wanted[dim].set_dims(needed.sizes).values[(needed & (places[dim] < 0)).values]
         )
-        if len(absent) and not (partial and ((found & needed).any() or fold.scored is not None)):
+        # One window of a cross-validation may lie outside the period of a baseline.
+        is_of_use = are_forecasts and (fold.scored is not None or (found & needed).any())
+        if len(absent) and not is_of_use:
             labels = absent if dim == "horizon" else fold.inputs.clock.stamps(absent)
             raise ValueError(
                 f"{name} lacks the {dim} {listing(labels)}. Add them, as NaN if need be."

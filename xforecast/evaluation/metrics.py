@@ -16,6 +16,7 @@ from xforecast.kernels import scoring
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.requests import Request
 from xforecast.kernels.scoring import CODES, LEVEL, OBSERVED, UPPER, Metric
+from xforecast.labels.datasets import COUNT_ATTRS
 from xforecast.labels.results import Coords
 
 #: Errors of point forecasts, for which 0 is perfect.
@@ -88,7 +89,7 @@ def score(
     coords = {k: v.variable for k, v in like.coords.items() if set(v.dims) <= kept}
     if LEVEL in windows[0]:
         coords["quantile"] = windows[0][LEVEL]
-    counts = xr.Variable(count.dims, count.data.astype(np.int64), {"long_name": "values scored"})
+    counts = xr.Variable(count.dims, count.data.astype(np.int64), COUNT_ATTRS)
     attrs = {"long_name": f"{name} of {like.attrs.get('long_name', like.name or 'the response')}"}
     if "units" in like.attrs and name in ("rmse", "mae", "bias", "pinball", "crps"):
         attrs["units"] = like.attrs["units"]
@@ -101,7 +102,7 @@ def score(
 
 def count_name(like: xr.DataArray) -> str:
     """Name the coordinate that counts the values scored: ``n``, unless a series label has it."""
-    own = "n" in like.coords and like["n"].attrs.get("long_name") == "values scored"
+    own = "n" in like.coords and like["n"].attrs == COUNT_ATTRS
     return "n_" if "n" in (*like.dims, *like.coords, like.name) and not own else "n"
 
 

@@ -22,6 +22,7 @@ from xforecast.kernels.forecasting import SPREAD, VALUES
 from xforecast.kernels.requests import Request
 from xforecast.kernels.scoring import Metric
 from xforecast.labels.inputs import Inputs
+from xforecast.plot.arrays import SPREAD_DIMS
 
 NAIVE, LEARNT = ("naive", "seasonal_naive"), ("climatology", "damped_persistence")
 #: Point forecasts, and any quantiles or samples.
@@ -46,16 +47,13 @@ def reference(baseline: str | FittedModel | xr.DataArray, view: View, metric: Me
             request = replace(request, quantiles=None, samples=0)
         other = _other_model(baseline, view.fold, request)
         return view.of(other.point), view.spread_of(other)
-    if isinstance(baseline, str) and baseline == "climatology":
+    if isinstance(baseline, xr.DataArray):
+        return _given(baseline, view, metric)
+    if baseline == "climatology":
         spread = _climatological_quantiles(view, metric) if metric in QUANTILE_METRICS else None
         return view.climatology, spread
     if metric in QUANTILE_METRICS:
-        raise ValueError(
-            f"This baseline has no quantiles for {metric!r} to score. Use 'mae', or compare with "
-            "'climatology' or a calibrated model."
-        )
-    if isinstance(baseline, xr.DataArray):
-        return _given(baseline, view), None
+        raise _no_quantiles(metric)
     return _naive(baseline, view) if baseline in NAIVE else _damped_persistence(view), None
 
 
@@ -80,23 +78,73 @@ def _damped_persistence(view: View) -> xr.DataArray:
 
 def _climatological_quantiles(view: View, metric: Metric) -> xr.DataArray | None:
     """Add to the climatology the quantiles of the training anomalies, of all seasons together."""
-    request, training = view.fold.request, view.training
-    if request.cumulative:
+    training = view.training
+    if view.fold.request.cumulative:
         raise ValueError("Climatology has no quantiles of totals. Compare with a calibrated model.")
-    if (levels := request_for(metric, replace(request, samples=0)).quantiles) is None:
+    if (levels := _levels(view, metric)) is None:
         return None
     function, new = partial(normals.quantiles, levels=levels), {"quantile": len(levels)}
     spread = training.learn(function, view.of(training.anomalies), new, view.point.dtype)
     return xr.DataArray(view.climatology.variable + spread, {"quantile": levels})
 
 
-def _given(array: xr.DataArray, view: View) -> xr.DataArray:
-    if "horizon" in array.coords and not array["horizon"].ndim:  # it is for that step alone
-        array = array.expand_dims("horizon")
-    values = matched(array, view, "baseline", partial=True).astype(view.point.dtype)
-    values = values.set_dims(view.point.sizes)
-    return view.point.copy(
-        data=(values if "horizon" in array.dims else view.fold.totalled(values)).data
+def _given(array: xr.DataArray, view: View, metric: Metric) -> Forecasts:
+    """Read another's point forecasts, quantiles or samples."""
+    if "horizon" in array.coords and "horizon" not in array.dims:  # each value has its own step
+        steps = array["horizon"].variable
+        every = xr.DataArray(np.unique(steps), dims="horizon", attrs=steps.attrs)
+        array = array.drop_vars("horizon").where(every == steps).assign_coords(horizon=every)
+    if "sample" in array.dims and metric not in QUANTILE_METRICS:
+        array = array.mean("sample")
+    if metric not in QUANTILE_METRICS and "quantile" not in array.dims:
+        return _on_rows(array, view), None
+    dim = "sample" if metric == "crps" and "sample" in array.dims else "quantile"
+    if dim == "quantile":
+        if view.fold.request.cumulative and "horizon" not in array.dims:
+            raise ValueError("Quantiles do not add up. Give those of totals, with a 'horizon'.")
+        array = _at_levels(array, metric, _levels(view, metric))
+    spread = _on_rows(array, view)
+    return spread.mean(dim, skipna=False), spread  # the mean only marks the rows that it has
+
+
+def _at_levels(array: xr.DataArray, metric: Metric, levels: np.ndarray | None) -> xr.DataArray:
+    if metric not in QUANTILE_METRICS:
+        raise ValueError("This metric scores point forecasts. Select the baseline's median.")
+    if "quantile" not in array.indexes:
+        raise _no_quantiles(metric)
+    if levels is None:  # the model has none either, which scoring reports
+        return array
+    places = abs(np.subtract.outer(levels, array["quantile"].values)).argmin(axis=1)
+    if not np.allclose(array["quantile"][places], levels):
+        raise ValueError(
+            f"{metric!r} needs the baseline's quantiles at {listing(levels)}. Give it those"
+            + (", or a 'sample' dimension." if metric == "crps" else ".")
+        )
+    return array.isel(quantile=places).assign_coords(quantile=levels)
+
+
+def _on_rows(array: xr.DataArray, view: View) -> xr.DataArray:
+    """Lay forecasts out as the view's. Those of series that it combines are combined too."""
+    gone = set(view.fold.inputs.source.dims) - set(view.series_dims)
+    if view.before is not None and gone & set(array.dims):
+        return view.changed(_on_rows(array, view.before))
+    values = matched(array, view, "baseline", are_forecasts=True).astype(view.point.dtype)
+    spread = {dim: array[dim].variable for dim in SPREAD_DIMS if dim in array.dims}
+    sizes = {**view.point.sizes, **{dim: array.sizes[dim] for dim in spread}}
+    values = values.set_dims(sizes)
+    if "horizon" not in array.dims:
+        values = view.fold.totalled(values)
+    return xr.DataArray(values, view.point.coords).assign_coords(spread)
+
+
+def _levels(view: View, metric: Metric) -> np.ndarray | None:
+    return request_for(metric, replace(view.fold.request, samples=0)).quantiles
+
+
+def _no_quantiles(metric: Metric) -> ValueError:
+    return ValueError(
+        f"This baseline has no quantiles for {metric!r} to score. Use 'mae', or compare with "
+        "'climatology' or a calibrated model."
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xforecast.blocks.schedulers import compute
 from xforecast.checks import as_tuple, brief, flag, listing, one_of
 from xforecast.evaluation.folds import AXES, Fold
 from xforecast.evaluation.grouping import By, Dims, Named, read_dims, read_pooling
-from xforecast.evaluation.matching import read_weights
+from xforecast.evaluation.matching import named_array, read_weights
 from xforecast.evaluation.metrics import (
     ERRORS,
     QUANTILE_METRICS,
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Model = TypeVar("Model")
-Reference: TypeAlias = "str | FittedModel | Evaluation[Any] | xr.DataArray"
+Reference: TypeAlias = "str | FittedModel | Evaluation[Any] | xr.DataArray | xr.Dataset"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +130,7 @@ class Evaluation(Generic[Model]):
         >>> scores.sel(sector="construction").loss("mae").dims
         ('horizon',)
         """
-        read_dims(labels, self._views[0].series_dims, "sel")
+        read_dims(labels, self._series_dims, "sel")
         selected = replace(self, _changes=(*self._changes, Selection(labels, method)))
         if empty := [dim for dim, size in selected._views[0].point.sizes.items() if not size]:
             raise ValueError(
@@ -142,15 +143,17 @@ class Evaluation(Generic[Model]):
 
         Forecasts, samples and observations are averaged before they are scored, so errors of
         opposite sign cancel. To pool the errors of the series instead, use ``loss(over=)``.
-        Each mean covers the series that have both a forecast and an observation. Baselines and
-        scales are those of the mean, over the series present at each time of training.
+        Each mean covers the series that have both a forecast and an observation, and a baseline
+        must have all of those. Scales and autocorrelations are those of the mean, over the series
+        present at each time of training.
 
         Parameters
         ----------
         dim : str or list of str, optional
             Series dimensions. Default: all.
         weights : DataArray or str, optional
-            One for each series, matched by label, or the name of a variable or coordinate.
+            One for each series, matched by label, or the name of a variable or coordinate. A
+            series whose weight is 0 or missing is left out, so a mask can choose any region.
 
         Examples
         --------
@@ -255,15 +258,18 @@ class Evaluation(Generic[Model]):
               autocorrelation in training at that step's lag, where that is positive.
             - A model, which is fitted again in each window of a cross-validation. In a backtest
               its training must end by the first origin.
-            - Another Evaluation of the same series and windows.
-            - Forecasts by (origin, horizon), by (time, horizon) or by time, matched by label.
+            - Another Evaluation with the same windows.
+            - Forecasts by (origin, horizon), by (time, horizon) or by time, matched by label, with
+              any ``quantile`` or ``sample`` dimension. A point metric scores the samples' mean.
               Those with a ``horizon`` must be totals if these forecasts are.
+
+            After `sel`, `mean` or `sum`, a baseline of the separate series is changed likewise.
 
             For climatology and damped persistence, the backtest of a compact model needs the whole
             training period in its data or history.
         metric : str or callable, default "mse"
-            An error for which 0 is perfect. ``"crps"`` and ``"pinball"`` need climatology or a
-            calibrated model as the baseline.
+            An error for which 0 is perfect. ``"crps"`` and ``"pinball"`` need a baseline with
+            quantiles or samples, such as climatology or a calibrated model.
         by, over, weights, per_window
             As for `loss`. Each loss is pooled or averaged before the two are divided.
 
@@ -323,9 +329,11 @@ class Evaluation(Generic[Model]):
         if metric in QUANTILE_METRICS:
             names = [] if view.fold.request.cumulative else ["climatology"]
         usable = [name for name in names if name in NAIVE or view.training.is_available]
-        model, *others = (
-            self.loss(metric, over=over, weights=weights, baseline=name) for name in (None, *usable)
-        )
+        losses = [
+            self.loss(metric, over=over, weights=weights, baseline=b) for b in (None, *usable)
+        ]
+        computed = compute([loss.data for loss in losses])  # in one pass over lazy forecasts
+        model, *others = (loss.copy(data=v) for loss, v in zip(losses, computed, strict=True))
         baselines = {n.replace("_", " "): loss for n, loss in zip(usable, others, strict=True)}
         if metric != "coverage":
             baselines = strongest(baselines)
@@ -342,12 +350,13 @@ class Evaluation(Generic[Model]):
             views = [View(view.fold, view.training, view, change) for view in views]
         return views
 
+    @property
+    def _series_dims(self) -> tuple[Hashable, ...]:
+        return self._views[0].series_dims
+
     def _combining(self, dim: Dims, weights: Named | None, is_mean: bool) -> Self:
-        view = self._views[0]
-        dims = read_dims(
-            ... if dim is None else dim, view.series_dims, "mean" if is_mean else "sum"
-        )
-        if not dims:
+        view, verb = self._views[0], "mean" if is_mean else "sum"
+        if not (dims := read_dims(... if dim is None else dim, self._series_dims, verb)):
             raise ValueError("There is no series dimension to combine. Score it as it is.")
         shares = None if weights is None else read_weights(weights, view)
         if shares is not None and set(AXES) & set(shares.dims):
@@ -357,7 +366,7 @@ class Evaluation(Generic[Model]):
             )
         combined = replace(self, _changes=(*self._changes, Total(dims, shares, is_mean)))
         if view.fold.request.quantiles is not None:
-            combined._views[0].spread_of(view.fold)  # which refuses them
+            combined._views[0].spread_of(view.fold)  # which refuses them now, not at a later call
         return combined
 
     def _forecasts(self, metric: Metric) -> list[Forecasts]:
@@ -368,28 +377,44 @@ class Evaluation(Generic[Model]):
 
     def _references(self, baseline: Reference, metric: Metric) -> list[Forecasts]:
         """Return a baseline's forecasts in each window."""
-        if not isinstance(baseline, Evaluation):
-            if not isinstance(baseline, str | FittedModel | xr.DataArray):
-                raise TypeError(
-                    f"A baseline is a name, a model, an Evaluation or a DataArray, not "
-                    f"{brief(baseline)}."
-                )
-            if isinstance(baseline, str):
-                one_of(baseline, "baseline", (*NAIVE, *LEARNT))
-            return [reference(baseline, view, metric) for view in self._views]
-        if baseline._outline != self._outline:
-            raise ValueError(
-                "An Evaluation that is a baseline needs the same test windows, series dimensions "
-                "and cumulative=. Make both in the same way, or pass the model itself."
+        if isinstance(baseline, Evaluation):
+            given = self._forecasts_of(baseline, metric)
+            return [reference(*pair, metric) for pair in zip(given, self._views, strict=True)]
+        if isinstance(baseline, str):
+            one_of(baseline, "baseline", (*NAIVE, *LEARNT))
+        elif isinstance(baseline, xr.Dataset):
+            baseline = named_array(baseline, self._views[0], "baseline")
+        elif not isinstance(baseline, FittedModel | xr.DataArray):
+            raise TypeError(
+                f"A baseline is a name, a model, an Evaluation or a DataArray, not "
+                f"{brief(baseline)}."
             )
-        pairs = zip(baseline._views, self._views, strict=True)
-        return [reference(theirs.point, ours, metric) for theirs, ours in pairs]
+        return [reference(baseline, view, metric) for view in self._views]
+
+    def _forecasts_of(self, other: Evaluation[Any], metric: Metric) -> list[xr.DataArray]:
+        """Return what a metric scores in each window of an Evaluation that can be compared."""
+        theirs = other._by_response.get(self._views[0].response)
+        if theirs is None or theirs._outline != self._outline:
+            raise ValueError(
+                "An Evaluation that is a baseline needs the same test windows, response and "
+                "cumulative=. Make both in the same way, or pass the model itself."
+            )
+        if lacking := set(self._series_dims) - set(theirs._series_dims):
+            raise ValueError(
+                f"The baseline has no dimension {listing(lacking)}. Select and combine the same "
+                "series in both."
+            )
+        return [point if spread is None else spread for point, spread in theirs._forecasts(metric)]
+
+    @property
+    def _by_response(self) -> Mapping[str, Evaluation[Model]]:
+        return {self._views[0].response: self}
 
     @property
     def _outline(self) -> tuple[object, ...]:
+        """What two Evaluations must share. Lone windows are compared wherever they overlap."""
         tests = [list(f.inputs.clock.stamps(f.scored_ticks[[0, -1]])) for f in self._folds]
-        dims = set(self._views[0].series_dims)
-        return tests * (len(tests) > 1), dims, self._folds[0].request.cumulative
+        return tests if len(tests) > 1 else None, self._folds[0].request.cumulative
 
     def _scorer(
         self, metric: Metric, by: By, over: Dims, weights: Named | None, per_window: bool

@@ -82,6 +82,11 @@ class View:
         return self.of(self.fold.laid_out(self.fold.totalled(normal)))
 
     @property
+    def response(self) -> str:
+        """The name of the variable that was forecast."""
+        return self.fold.inputs.source.response
+
+    @property
     def series_dims(self) -> tuple[Hashable, ...]:
         """The dimensions along which series are left."""
         return tuple(dim for dim in self.point.dims if dim not in AXES)
@@ -93,18 +98,20 @@ class View:
 
     def of(self, array: xr.DataArray) -> xr.DataArray:
         """Change an array of the window's series, by (origin, horizon) or by training time."""
-        if self.before is None or self.change is None:
-            return array
-        among = self._among if "origin" in array.dims else None
-        return self.change.apply(self.before.of(array), among)
+        return array if self.before is None else self.changed(self.before.of(array))
 
-    def spread_of(self, fold: Fold) -> xr.DataArray | None:
-        """Return the quantiles or samples of this window, or of other forecasts of its rows."""
-        if fold.request.quantiles is not None and self.is_total:
+    def changed(self, array: xr.DataArray) -> xr.DataArray:
+        """Change an array of the series of the view before."""
+        if isinstance(self.change, Total) and "quantile" in array.dims:
             raise ValueError(
                 "The quantiles of a total or a mean do not follow from those of its series. Use "
                 "backtest(samples=200), whose futures can be added up."
             )
+        among = self._among if "origin" in array.dims else None
+        return array if self.change is None else self.change.apply(array, among)
+
+    def spread_of(self, fold: Fold) -> xr.DataArray | None:
+        """Return the quantiles or samples of this window, or of other forecasts of its rows."""
         return None if fold.spread is None else self.of(fold.spread)
 
     def learnt_for(self, metric: Metric) -> dict[str, xr.Variable]:

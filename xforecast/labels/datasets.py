@@ -23,9 +23,8 @@ def by_response(arrays: Mapping[str, xr.DataArray], listed: bool) -> Data:
     for name, array in arrays.items():
         counts = [key for key, coord in array.coords.items() if coord.attrs == COUNT_ATTRS]
         parts.append(array.rename({key: f"{key}_{name}" for key in counts}).to_dataset(name=name))
-    if (
-        "predictor" in parts[0].dims
-    ):  # an outer join would sort the columns, and give NaN for unused ones
+    # An outer join would sort the columns, and give NaN for unused ones.
+    if "predictor" in parts[0].dims:
         names = list(dict.fromkeys(name for part in parts for name in part["predictor"].values))
         parts = [part.reindex(predictor=names, fill_value=0) for part in parts]
     return xr.merge(parts, compat="override", join="outer", combine_attrs="override")

@@ -84,10 +84,9 @@ def error_by_step(
 
 
 def strongest(losses: Mapping[Label, xr.DataArray]) -> dict[Label, xr.DataArray]:
-    """Keep the scores that are the best at some step, and compute them."""
-    losses = {label: loss.compute() for label, loss in losses.items()}
+    """Keep the scores that are the best at some step."""
     if len(losses) < 2:
-        return losses
+        return dict(losses)
     means = np.stack([_mean_by_step(loss).values for loss in losses.values()])
     metric = next(iter(losses.values())).attrs.get("metric")
     badness = -means if metric in ("r2", "acc") else abs(means) if metric == "bias" else means
