@@ -120,6 +120,7 @@ POOLINGS = [
     ({"by": "time.season", "over": "item", "weights": "trust"}, ["season", "horizon", "store"]),
     ({"by": ["state", "time.season"], "over": "horizon"}, ["state", "season", "item"]),
     ({"by": ["origin", "item"], "over": [..., "horizon"]}, ["origin", "item"]),
+    ({"by": "origin", "over": ..., "weights": "area"}, ["origin", "horizon"]),
     ({"over": [..., "horizon"], "per_window": True}, ["window"]),
 ]
 
@@ -168,6 +169,12 @@ def test_scores_with_nothing_to_divide_by_are_missing():
     scores = y[:20].direct.fit(response_lags=1).backtest(y)
     found = [scores.loss(metric) for metric in ("acc", "rmsse", "wape")]
     assert np.isnan([*found, *(scores.skill(name) for name in BASELINES)]).all()
+
+
+def test_seasons_run_through_the_year(backtest, tmp_path):
+    backtest.loss(by="time.season").to_netcdf(tmp_path / "loss.nc")
+    seasons = xr.load_dataarray(tmp_path / "loss.nc").season
+    assert seasons.values.tolist() == ["DJF", "MAM", "JJA", "SON"]
 
 
 def test_labels_and_weights_are_matched_by_label_and_stamp(backtest, data):
@@ -406,6 +413,8 @@ def test_a_baseline_of_the_separate_series_is_combined_as_the_forecasts_are(data
     expected = skill_of(ours.forecasts, index(theirs).forecasts, ours.observed)
     for baseline in (rival, theirs, index(theirs), theirs.forecasts.sel(store=["c", "a"])):
         close(ours.skill(baseline), expected)
+    one = trained(data).backtest(data).sel(store="c")
+    close(one.skill(theirs.forecasts.sel(store=["c"])), one.skill(rival))
     with pytest.raises(ValueError, match="no dimension"):
         theirs.skill(ours)
 
@@ -429,6 +438,8 @@ def test_samples_add_up_but_quantiles_do_not():
     apart = abs(made - made.rename(sample="other")).mean(["sample", "other"])
     crps = abs(made - total.observed).mean("sample") - apart / 2
     close(total.loss("crps"), crps.mean("origin"))
+    each = scores.loss("crps", by="origin")
+    close(scores.loss("crps", by="origin", over=...), each.mean(SERIES))
     with pytest.raises(ValueError, match="samples=200"):
         model.backtest(data, quantiles=[0.5]).sum()
 

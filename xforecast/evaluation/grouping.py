@@ -104,6 +104,8 @@ def _grouping(key: object, views: Sequence[View]) -> Grouping:
         raise ValueError(f"by={brief(key)} has no labels that vary among the values scored.")
     codes = [part.copy(data=np.searchsorted(used, part.values, "right") - 1) for part in codes]
     attrs = {key: value for key, value in like.attrs.items() if key in ("long_name", "units")}
+    if isinstance(labels, pd.CategoricalIndex):  # which netCDF cannot hold
+        labels = np.asarray(labels)
     return Grouping(names, pd.Index(labels[used]).rename(None), attrs, codes)
 
 
@@ -127,6 +129,8 @@ def _times(dim: str, field: str, views: Sequence[View]) -> tuple[xr.DataArray, p
             f"Times such as {stamps[0]} have no {field!r}. Dates have the fields of xarray's .dt, "
             "such as 'month' and 'season'. For any others, pass a DataArray of labels."
         )
+    if field == "season":  # which would otherwise be sorted by the alphabet
+        return like, pd.CategoricalIndex(values.values, ["DJF", "MAM", "JJA", "SON"])
     return like, pd.Index(values.values)
 
 

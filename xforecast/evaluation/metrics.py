@@ -25,7 +25,8 @@ QUANTILE_METRICS = ("pinball", "coverage", "crps")
 METRICS = (*ERRORS, "r2", "acc", "bias", *QUANTILE_METRICS)
 CRPS_LEVELS = (np.arange(20) + 0.5) / 20
 # Working dimensions, with names that no data has.
-_MOMENT, _WHEN, _WHICH, _DRAW = "<moment>", "<group of times>", "<group of series>", "<draw>"
+_MOMENT, _GROUP, _DRAW = "<moment>", "<group>", "<draw>"
+Sizes = Mapping[Hashable, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,18 +118,32 @@ def joint_codes(codes: Sequence[xr.Variable], sizes: Sequence[int]) -> xr.Variab
 def _moments(metric: str, windows: Sequence[Parts], dim: Hashable, pooling: Pooling) -> xr.Variable:
     """Summarise each series along time, and then merge the summaries that are pooled."""
     timed, others, size = pooling.sizes(True), pooling.sizes(False), scoring.n_moments(metric)
-    n_timed, n_others = math.prod(timed.values()), math.prod(others.values())
-    summarise = partial(scoring.summarise, metric, n_timed)
-    dims = (dim, _DRAW) if metric == "crps" else (dim,)
-    summaries = [reduce_dims(summarise, w, dims, {_WHEN: n_timed, _MOMENT: size}) for w in windows]
+
+    def summarised(parts: Parts, dims: Sequence[Hashable], groups: Sizes) -> xr.Variable:
+        count, draws = math.prod(groups.values()), [_DRAW] if metric == "crps" else []
+        summarise, new = partial(scoring.summarise, metric, count), {_GROUP: count, _MOMENT: size}
+        return _unstacked(reduce_dims(summarise, parts, (*dims, *draws), new), groups)
+
+    def merged(
+        summaries: list[xr.Variable], dims: Sequence[Hashable], groups: Sizes, codes: Parts
+    ) -> xr.Variable:
+        count, parts = math.prod(groups.values()), {VALUES: xr.Variable.concat(summaries, dim)}
+        pool, new = partial(scoring.pool, metric, count), {_GROUP: count, _MOMENT: size}
+        return _unstacked(reduce_dims(pool, {**parts, **codes}, (dim, *dims, _MOMENT), new), groups)
+
+    # With a group for nearly every time, as in a pattern correlation, summaries of each series
+    # would outgrow its values. The series are then pooled first.
+    across = [d for d in pooling.dims if d != "horizon"]
+    outgrown = timed and math.prod(timed.values()) * size > windows[0][VALUES].sizes[dim]
+    if outgrown and across and not others and set(across).isdisjoint(windows[0][CODES].dims):
+        fields = [summarised({k: w[k] for k in w if k != CODES}, across, {}) for w in windows]
+        codes = {CODES: xr.Variable.concat([w[CODES] for w in windows], dim)}
+        return merged(fields, [d for d in pooling.dims if d not in across], timed, codes)
+    summaries = [summarised(window, [dim], timed) for window in windows]
     if len(windows) == 1 and not pooling.dims:
-        return _unstacked(summaries[0], _WHEN, timed)
-    parts = {VALUES: xr.Variable.concat(summaries, dim)}
-    if pooling.codes is not None:
-        parts[CODES] = pooling.codes
-    pool, new = partial(scoring.pool, metric, n_others), {_WHICH: n_others, _MOMENT: size}
-    pooled = reduce_dims(pool, parts, (dim, *pooling.dims, _MOMENT), new)
-    return _unstacked(_unstacked(pooled, _WHEN, timed), _WHICH, others)
+        return summaries[0]
+    codes = {} if pooling.codes is None else {CODES: pooling.codes}
+    return merged(summaries, pooling.dims, others, codes)
 
 
 def _called(
@@ -144,11 +159,11 @@ def _called(
         codes = [parts.get(CODES, xr.Variable((), 0)), pooling.codes]
         parts[CODES] = joint_codes(codes, [1, math.prod(others.values())])
     n_groups = math.prod((timed | others).values())
-    call, new = partial(scoring.call_by_group, metric, n_groups), {_WHICH: n_groups, _MOMENT: 2}
-    return _unstacked(reduce_dims(call, parts, (dim, *pooling.dims), new), _WHICH, timed | others)
+    call, new = partial(scoring.call_by_group, metric, n_groups), {_GROUP: n_groups, _MOMENT: 2}
+    return _unstacked(reduce_dims(call, parts, (dim, *pooling.dims), new), timed | others)
 
 
-def _unstacked(moments: xr.Variable, dim: str, sizes: Mapping[Hashable, int]) -> xr.Variable:
+def _unstacked(moments: xr.Variable, sizes: Sizes) -> xr.Variable:
     """Give each grouping its own dimension, after the moments."""
-    moments = moments.unstack({dim: sizes}) if sizes else moments.isel({dim: 0})
+    moments = moments.unstack({_GROUP: sizes}) if sizes else moments.isel({_GROUP: 0})
     return moments.transpose(_MOMENT, ...)

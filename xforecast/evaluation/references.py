@@ -21,6 +21,7 @@ from xforecast.kernels import normals
 from xforecast.kernels.forecasting import SPREAD, VALUES
 from xforecast.kernels.requests import Request
 from xforecast.kernels.scoring import Metric
+from xforecast.kernels.tiles import Arrays
 from xforecast.labels.inputs import Inputs
 from xforecast.plot.arrays import SPREAD_DIMS
 
@@ -125,13 +126,12 @@ def _at_levels(array: xr.DataArray, metric: Metric, levels: np.ndarray | None) -
 
 def _on_rows(array: xr.DataArray, view: View) -> xr.DataArray:
     """Lay forecasts out as the view's. Those of series that it combines are combined too."""
-    gone = set(view.fold.inputs.source.dims) - set(view.series_dims)
+    gone = set(view.fold.inputs.source.dims) - {*view.series_dims, *view.point.coords}
     if view.before is not None and gone & set(array.dims):
         return view.changed(_on_rows(array, view.before))
     values = matched(array, view, "baseline", are_forecasts=True).astype(view.point.dtype)
-    spread = {dim: array[dim].variable for dim in SPREAD_DIMS if dim in array.dims}
-    sizes = {**view.point.sizes, **{dim: array.sizes[dim] for dim in spread}}
-    values = values.set_dims(sizes)
+    spread = {dim: array[dim].variable for dim in array.dims if dim in SPREAD_DIMS}
+    values = values.set_dims({**view.point.sizes, **values.sizes})
     if "horizon" not in array.dims:
         values = view.fold.totalled(values)
     return xr.DataArray(values, view.point.coords).assign_coords(spread)
@@ -184,7 +184,7 @@ def _other_model(model: FittedModel, fold: Fold, request: Request) -> Fold:
         fitted, inputs, moved(fold.origins, shift), replace(request, steps=steps), scored
     )
     wanted = (*(slice(None) for _ in ours.source.shape), np.searchsorted(steps, request.steps))
-    made = {key: values[wanted] for key, values in other.made.items() if key in (VALUES, SPREAD)}
+    made: Arrays = {key: other.made[key][wanted] for key in (VALUES, SPREAD) if key in other.made}
     return replace(fold, request=request, made=made)
 
 

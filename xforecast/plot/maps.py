@@ -97,7 +97,7 @@ def map(
     if columns is None:
         columns = grid[1] if len(grid) == 2 else 1 if wide else 2 if len(places) == 4 else 3
     columns = whole_number(columns, "columns")
-    size = (3.3, 2.4) if len(places) > 1 else (6, 3.4)
+    size = (3.3, min(0.7 + 2.6 * height / width, 2.4)) if len(places) > 1 else (6, 3.4)
     if wide:
         size = (8 if columns == 1 else 4.5, 1.5)
     used = many_axes([ax] if ax is not None else axes, len(places), columns, size)
@@ -107,7 +107,10 @@ def map(
     for panel, place in zip(used, places, strict=True):
         mesh = panel.pcolormesh(*corners, values[place], **style)
         panel.set(xlabel=quantity(field[x]), ylabel=quantity(field[y]), facecolor="0.8")
-        panel.set_title(selection(field[place]), fontsize="medium")
+        title = selection(field[place])
+        if len(title) > 10 * size[0]:  # it would run into the next panel's
+            title = title.replace(", ", "\n")
+        panel.set_title(title, fontsize="medium")
         if ax is None and axes is None:
             panel.label_outer()
     label = quantity(field, width=24 if wide and len(places) == 1 else 34)
