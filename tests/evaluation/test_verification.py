@@ -419,6 +419,18 @@ def test_a_baseline_of_the_separate_series_is_combined_as_the_forecasts_are(data
         theirs.skill(ours)
 
 
+def test_totals_are_compared_over_the_series_that_the_baseline_has(backtest, data):
+    made, seen = backtest.forecasts, backtest.observed
+    last = data.y.sel(time=made.origin).drop_vars("time").broadcast_like(made)
+    shared = made.notnull() & seen.notnull() & last.notnull()
+    assert (shared != (made + seen).notnull()).any()
+    expected = skill_of(*(a.where(shared).sum(SERIES, min_count=1) for a in (made, last, seen)))
+    for total in backtest.sum(), backtest.sum("store").sum():
+        for baseline in "naive", last:
+            close(total.skill(baseline), expected)
+        assert_array_equal(total.skill("damped_persistence").n, total.loss().n)
+
+
 def test_series_are_totalled_by_group(backtest):
     errors = backtest.forecasts - backtest.observed
     totals = errors.groupby("state").sum(min_count=1)

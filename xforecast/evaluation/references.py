@@ -40,41 +40,47 @@ class FittedModel(Protocol):
     def _kept_inputs(self) -> Inputs | None: ...
 
 
-def reference(baseline: str | FittedModel | xr.DataArray, view: View, metric: Metric) -> Forecasts:
-    """Return a baseline's forecasts, with quantiles or samples if the metric reads them."""
+def reference(
+    baseline: str | FittedModel | xr.DataArray, view: View, metric: Metric
+) -> tuple[View, Forecasts]:
+    """Return the view to compare a baseline with, and what the metric reads of its forecasts."""
     if isinstance(baseline, FittedModel):
         request = request_for(metric, view.fold.request)
         if metric not in QUANTILE_METRICS:
             request = replace(request, quantiles=None, samples=0)
         other = _other_model(baseline, view.fold, request)
-        return view.of(other.point), view.spread_of(other)
+        view, point = view.against(other.point)
+        return view, (point, view.spread_of(other))
     if isinstance(baseline, xr.DataArray):
         return _given(baseline, view, metric)
     if baseline == "climatology":
+        view, point = view.against(view.whole.climatology)
         spread = _climatological_quantiles(view, metric) if metric in QUANTILE_METRICS else None
-        return view.climatology, spread
+        return view, (point, spread)
     if metric in QUANTILE_METRICS:
         raise _no_quantiles(metric)
-    return _naive(baseline, view) if baseline in NAIVE else _damped_persistence(view), None
+    view, point = _naive(baseline, view) if baseline in NAIVE else _damped_persistence(view)
+    return view, (point, None)
 
 
-def _naive(name: str, view: View) -> xr.DataArray:
+def _naive(name: str, view: View) -> tuple[View, xr.DataArray]:
     """Forecast the origin's value, or the latest one at the target's place in the season."""
     fold, needs = view.fold, view.fold.fitted.needs
     period = 1 if name == "naive" else needs.pace.season
     values = fold.response_at(tuple(-(-h % period) for h in fold.steps), needs.training_weights)
-    return view.of(fold.laid_out(fold.totalled(values)))
+    return view.against(fold.laid_out(fold.totalled(values)))
 
 
-def _damped_persistence(view: View) -> xr.DataArray:
+def _damped_persistence(view: View) -> tuple[View, xr.DataArray]:
     """Add to the climatology the origin's anomaly, times the autocorrelation at each step."""
     fold, training, steps = view.fold, view.training, view.fold.steps
     latest = fold.response_at((0,) * len(steps), fold.fitted.needs.training_weights)
     anomaly = latest - training.climatology(xr.Variable(AXES[1], np.array(fold.origins)))
     correlate = partial(normals.autocorrelations, lags=steps)
     damping = training.learn(correlate, view.of(training.anomalies), {"horizon": len(steps)})
-    kept = view.of(fold.laid_out(anomaly)).variable * fold.totalled(damping).astype(latest.dtype)
-    return view.point.copy(data=(view.climatology.variable + kept).data)
+    view, undamped = view.against(fold.laid_out(anomaly))
+    kept = undamped.variable * fold.totalled(damping).astype(latest.dtype)
+    return view, view.point.copy(data=(view.climatology.variable + kept).data)
 
 
 def _climatological_quantiles(view: View, metric: Metric) -> xr.DataArray | None:
@@ -89,7 +95,7 @@ def _climatological_quantiles(view: View, metric: Metric) -> xr.DataArray | None
     return xr.DataArray(view.climatology.variable + spread, {"quantile": levels})
 
 
-def _given(array: xr.DataArray, view: View, metric: Metric) -> Forecasts:
+def _given(array: xr.DataArray, view: View, metric: Metric) -> tuple[View, Forecasts]:
     """Read another's point forecasts, quantiles or samples."""
     if "horizon" in array.coords and "horizon" not in array.dims:  # each value has its own step
         steps = array["horizon"].variable
@@ -98,14 +104,15 @@ def _given(array: xr.DataArray, view: View, metric: Metric) -> Forecasts:
     if "sample" in array.dims and metric not in QUANTILE_METRICS:
         array = array.mean("sample")
     if metric not in QUANTILE_METRICS and "quantile" not in array.dims:
-        return _on_rows(array, view), None
+        view, point = _on_rows(array, view)
+        return view, (point, None)
     dim = "sample" if metric == "crps" and "sample" in array.dims else "quantile"
     if dim == "quantile":
         if view.fold.request.cumulative and "horizon" not in array.dims:
             raise ValueError("Quantiles do not add up. Give those of totals, with a 'horizon'.")
         array = _at_levels(array, metric, _levels(view, metric))
-    spread = _on_rows(array, view)
-    return spread.mean(dim, skipna=False), spread  # the mean only marks the rows that it has
+    view, spread = _on_rows(array, view)
+    return view, (spread.mean(dim, skipna=False), spread)  # the mean only marks the rows it has
 
 
 def _at_levels(array: xr.DataArray, metric: Metric, levels: np.ndarray | None) -> xr.DataArray:
@@ -124,17 +131,17 @@ def _at_levels(array: xr.DataArray, metric: Metric, levels: np.ndarray | None) -
     return array.isel(quantile=places).assign_coords(quantile=levels)
 
 
-def _on_rows(array: xr.DataArray, view: View) -> xr.DataArray:
+def _on_rows(array: xr.DataArray, view: View) -> tuple[View, xr.DataArray]:
     """Lay forecasts out as the view's. Those of series that it combines are combined too."""
-    gone = set(view.fold.inputs.source.dims) - {*view.series_dims, *view.point.coords}
-    if view.before is not None and gone & set(array.dims):
-        return view.changed(_on_rows(array, view.before))
-    values = matched(array, view, "baseline", are_forecasts=True).astype(view.point.dtype)
-    spread = {dim: array[dim].variable for dim in array.dims if dim in SPREAD_DIMS}
-    values = values.set_dims({**view.point.sizes, **values.sizes})
+    start, series = view, set(array.dims) & set(view.whole.series_dims)
+    while start.before is not None and series - {*start.series_dims, *start.point.coords}:
+        start = start.before
+    values = matched(array, start, "baseline", are_forecasts=True).astype(view.point.dtype)
+    values = values.set_dims({**start.point.sizes, **values.sizes})
     if "horizon" not in array.dims:
         values = view.fold.totalled(values)
-    return xr.DataArray(values, view.point.coords).assign_coords(spread)
+    spread = {dim: array[dim].variable for dim in array.dims if dim in SPREAD_DIMS}
+    return view.against(xr.DataArray(values, start.point.coords).assign_coords(spread), start)
 
 
 def _levels(view: View, metric: Metric) -> np.ndarray | None:

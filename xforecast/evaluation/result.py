@@ -143,9 +143,9 @@ class Evaluation(Generic[Model]):
 
         Forecasts, samples and observations are averaged before they are scored, so errors of
         opposite sign cancel. To pool the errors of the series instead, use ``loss(over=)``.
-        Each mean covers the series that have both a forecast and an observation, and a baseline
-        must have all of those. Scales and autocorrelations are those of the mean, over the series
-        present at each time of training.
+        Each mean covers the series that have both a forecast and an observation, and in a
+        comparison a baseline too. Scales and autocorrelations are those of the mean, over the
+        series present at each time of training.
 
         Parameters
         ----------
@@ -233,8 +233,9 @@ class Evaluation(Generic[Model]):
         metric = read_metric(metric)
         scorer = self._scorer(metric, by, over, weights, per_window)
         if baseline is None:
-            return scorer(self._forecasts(metric), None)
-        return scorer(self._references(baseline, metric), [view.point for view in self._views])
+            return scorer(self._views, _forecasts(self._views, metric), None)
+        views, references = zip(*self._references(baseline, metric), strict=True)
+        return scorer(views, references, [view.point for view in views])
 
     def skill(
         self,
@@ -289,9 +290,9 @@ class Evaluation(Generic[Model]):
         if not callable(metric) and metric not in errors:
             raise ValueError(f"Skill needs an error for which 0 is perfect: {', '.join(errors)}.")
         scorer = self._scorer(metric, by, over, weights, per_window)
-        references = self._references(baseline, metric)
-        ours = scorer(self._forecasts(metric), [point for point, _ in references])
-        theirs = scorer(references, [view.point for view in self._views])
+        views, references = zip(*self._references(baseline, metric), strict=True)
+        ours = scorer(views, _forecasts(views, metric), [point for point, _ in references])
+        theirs = scorer(views, references, [view.point for view in views])
         skill = ours.copy(data=1 - divided(ours.data, theirs.data))
         against = baseline.replace("_", " ") if isinstance(baseline, str) else "the baseline"
         skill.attrs = {
@@ -369,14 +370,8 @@ class Evaluation(Generic[Model]):
             combined._views[0].spread_of(view.fold)  # which refuses them now, not at a later call
         return combined
 
-    def _forecasts(self, metric: Metric) -> list[Forecasts]:
-        """Return each window's own forecasts, with any quantiles or samples the metric reads."""
-        if metric not in QUANTILE_METRICS:
-            return [(view.point, None) for view in self._views]
-        return [(view.point, view.spread_of(view.fold.for_metric(metric))) for view in self._views]
-
-    def _references(self, baseline: Reference, metric: Metric) -> list[Forecasts]:
-        """Return a baseline's forecasts in each window."""
+    def _references(self, baseline: Reference, metric: Metric) -> list[tuple[View, Forecasts]]:
+        """Return for each window the view to compare, and a baseline's forecasts."""
         if isinstance(baseline, Evaluation):
             given = self._forecasts_of(baseline, metric)
             return [reference(*pair, metric) for pair in zip(given, self._views, strict=True)]
@@ -404,7 +399,8 @@ class Evaluation(Generic[Model]):
                 f"The baseline has no dimension {listing(lacking)}. Select and combine the same "
                 "series in both."
             )
-        return [point if spread is None else spread for point, spread in theirs._forecasts(metric)]
+        made = _forecasts(theirs._views, metric)
+        return [point if spread is None else spread for point, spread in made]
 
     @property
     def _by_response(self) -> Mapping[str, Evaluation[Model]]:
@@ -418,23 +414,25 @@ class Evaluation(Generic[Model]):
 
     def _scorer(
         self, metric: Metric, by: By, over: Dims, weights: Named | None, per_window: bool
-    ) -> Callable[[Sequence[Forecasts], Sequence[xr.DataArray] | None], xr.DataArray]:
+    ) -> Callable[
+        [Sequence[View], Sequence[Forecasts], Sequence[xr.DataArray] | None], xr.DataArray
+    ]:
         """Return a function that scores forecasts on the rows that any rivals forecast too."""
-        views, like = self._views, self._views[0].point
-        pooling, grouped = read_pooling(views, by, over, weights)
+        like = self._views[0].point
+        pooling, grouped = read_pooling(self._views, by, over, weights)
         if flag(per_window, "per_window") and "window" in as_tuple(over):
             raise ValueError("per_window=True keeps the windows that over= pools. Choose one.")
-        shared = [part | view.learnt_for(metric) for part, view in zip(grouped, views, strict=True)]
 
         def scorer(
-            made: Sequence[Forecasts], rivals: Sequence[xr.DataArray] | None
+            views: Sequence[View], made: Sequence[Forecasts], rivals: Sequence[xr.DataArray] | None
         ) -> xr.DataArray:
             windows = []
             for number, view in enumerate(views):
                 observed = view.observed.variable
                 if rivals is not None:
                     observed = observed.where(rivals[number].variable.notnull())
-                windows.append(parts_for(metric, observed, *made[number]) | shared[number])
+                parts = parts_for(metric, observed, *made[number])
+                windows.append(parts | grouped[number] | view.learnt_for(metric))
             if not per_window and (by is not None or over is not None):
                 return score(metric, windows, like, "origin", pooling)
             losses = [score(metric, [window], like, "origin", pooling) for window in windows]
@@ -446,6 +444,13 @@ class Evaluation(Generic[Model]):
         numbers = np.repeat(np.arange(len(arrays)), [a.sizes["origin"] for a in arrays])
         joined = arrays[0] if len(arrays) == 1 else _concat(arrays, "origin")
         return joined.assign_coords(window=("origin", numbers))
+
+
+def _forecasts(views: Sequence[View], metric: Metric) -> list[Forecasts]:
+    """Return each window's own forecasts, with any quantiles or samples that the metric reads."""
+    if metric not in QUANTILE_METRICS:
+        return [(view.point, None) for view in views]
+    return [(view.point, view.spread_of(view.fold.for_metric(metric))) for view in views]
 
 
 def _asked_for(view: View) -> xr.DataArray:

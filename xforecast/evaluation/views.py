@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import xarray as xr
@@ -64,6 +64,7 @@ class View:
     training: TrainingData
     before: View | None = None
     change: Selection | Total | None = None
+    rival: xr.DataArray | None = None  # other forecasts of the series of the view before
 
     @cached_property
     def point(self) -> xr.DataArray:
@@ -78,8 +79,15 @@ class View:
     @cached_property
     def climatology(self) -> xr.DataArray:
         """The training climatology at the target times."""
+        if self.before is not None:
+            return self.changed(self.before.climatology)
         normal = self.training.climatology(xr.Variable(AXES, self.fold.targets))
-        return self.of(self.fold.laid_out(self.fold.totalled(normal)))
+        return self.fold.laid_out(self.fold.totalled(normal))
+
+    @property
+    def whole(self) -> View:
+        """The window before any change."""
+        return self if self.before is None else self.before.whole
 
     @property
     def response(self) -> str:
@@ -110,6 +118,17 @@ class View:
         among = self._among if "origin" in array.dims else None
         return array if self.change is None else self.change.apply(array, among)
 
+    def against(self, rival: xr.DataArray, start: View | None = None) -> tuple[View, xr.DataArray]:
+        """Change other forecasts of the window, or of an earlier view of it.
+
+        Also return this view with totals of just the series that those forecasts have.
+        """
+        if self.before is None or self is start:
+            return self, rival
+        before, rival = self.before.against(rival, start)
+        view = replace(self, before=before, rival=rival)
+        return view, view.changed(rival)
+
     def spread_of(self, fold: Fold) -> xr.DataArray | None:
         """Return the quantiles or samples of this window, or of other forecasts of its rows."""
         return None if fold.spread is None else self.of(fold.spread)
@@ -130,4 +149,8 @@ class View:
         """The series in each total, so that every forecast of it covers the same ones."""
         if self.before is None or not isinstance(self.change, Total):
             return None
-        return self.change.shared(self.before.point.variable, self.before.observed.variable)
+        point = self.before.point.variable
+        if self.rival is not None:
+            samples = [dim for dim in self.rival.dims if dim not in point.dims]
+            point = point.where(self.rival.variable.notnull().all(samples))
+        return self.change.shared(point, self.before.observed.variable)
