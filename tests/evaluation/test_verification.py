@@ -431,6 +431,14 @@ def test_totals_are_compared_over_the_series_that_the_baseline_has(backtest, dat
         assert_array_equal(total.skill("damped_persistence").n, total.loss().n)
 
 
+def test_a_level_of_a_multiindex_selects_series(backtest, data):
+    stacked = data.stack(pair=SERIES)
+    found = trained(stacked).backtest(stacked).sel(store="b").sum()
+    close(
+        found.skill("damped_persistence"), backtest.sel(store="b").sum().skill("damped_persistence")
+    )
+
+
 def test_series_are_totalled_by_group(backtest):
     errors = backtest.forecasts - backtest.observed
     totals = errors.groupby("state").sum(min_count=1)

@@ -121,7 +121,7 @@ class Evaluation(Generic[Model]):
         ----------
         method : str, optional
         **labels
-            As for xarray's ``sel``, along series dimensions.
+            As for xarray's ``sel``, along series dimensions or the levels of their MultiIndex.
 
         Examples
         --------
@@ -130,7 +130,8 @@ class Evaluation(Generic[Model]):
         >>> scores.sel(sector="construction").loss("mae").dims
         ('horizon',)
         """
-        read_dims(labels, self._series_dims, "sel")
+        indexed = [name for name in self._views[0].point.xindexes if name not in AXES]
+        read_dims(labels, list(dict.fromkeys([*self._series_dims, *indexed])), "sel")
         selected = replace(self, _changes=(*self._changes, Selection(labels, method)))
         if empty := [dim for dim, size in selected._views[0].point.sizes.items() if not size]:
             raise ValueError(
