@@ -134,6 +134,8 @@ def test_what_follows_an_origin_never_changes_its_forecast(fitted):
         spoilt[name][ORIGIN + 1 :] = 100
     backtest = model.backtest(spoilt, start=spoilt.time[ORIGIN], **case.options)
     np.testing.assert_allclose(backtest.forecasts[0], forecast)
+    listed = model.backtest(spoilt, origins=spoilt.time[[ORIGIN]], **case.options)
+    np.testing.assert_allclose(listed.forecasts[0], forecast)
     predicted = model.predict(spoilt, **case.options)
     steps = forecast.horizon.values
     np.testing.assert_allclose(predicted.values[ORIGIN + steps, np.arange(len(steps))], forecast)

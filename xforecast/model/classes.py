@@ -168,12 +168,16 @@ class CompactDirectForecaster(Contents):
             As for `predict`.
         metric : str or callable, default "mse"
             ``"mse"``, ``"rmse"``, ``"mae"``, ``"r2"``, ``"bias"`` (predicted less observed),
-            ``"mape"`` and ``"smape"`` (fractions; zero denominators are skipped), ``"mase"``
-            (scaled by the seasonal-naive error in training), or with ``quantiles``
+            ``"mape"`` and ``"smape"`` (fractions; zero denominators are skipped), ``"wape"``
+            (total absolute error over total absolute value), ``"mase"`` (scaled by the
+            seasonal-naive error in training), ``"rmsse"`` (scaled by the one-step naive error in
+            training, from the first value that is not 0), ``"acc"`` (the centred correlation of
+            anomalies from the training climatology), or with ``quantiles``
             ``"pinball"`` and ``"coverage"``. ``"crps"`` scores a calibrated model's whole
             distribution, by its ``samples`` if given and else by 20 evenly spread quantiles.
             A callable gets one series' observed and predicted values as NumPy arrays with no
-            gaps, as scikit-learn's metrics do.
+            gaps, as scikit-learn's metrics do. For ``"acc"`` and ``"rmsse"``, a compact model
+            needs the whole training period in the data or the history.
         in_sample : bool, default False
             Whether times within the training period count too.
 
@@ -192,8 +196,8 @@ class CompactDirectForecaster(Contents):
         array([0.4, 0.7])
         """
         request = read_request(self._fitted, steps, quantiles, samples=samples, seed=seed)
-        each = self._reading(data, history)
-        losses = {k: calls.loss(*v, request, metric, in_sample) for k, v in each.items()}
+        each, kept = self._reading(data, history), self._kept_inputs()
+        losses = {k: calls.loss(*v, request, metric, in_sample, kept) for k, v in each.items()}
         return by_response(losses, self._listed)
 
     def backtest(
@@ -202,6 +206,7 @@ class CompactDirectForecaster(Contents):
         *,
         start: object = None,
         stride: int = 1,
+        origins: object = None,
         history: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
@@ -220,6 +225,9 @@ class CompactDirectForecaster(Contents):
             int is a stamp. Default: the end of training. Earlier origins are refused.
         stride : int, default 1
             The steps between origins.
+        origins : list of times, or DataArray, optional
+            The issue dates, however uneven, in place of ``start`` and ``stride``. Each is a stamp
+            on the clock, or text that names just one, at or after the end of training.
         history, steps, quantiles, cumulative, samples, seed
             As for `predict`.
 
@@ -238,7 +246,7 @@ class CompactDirectForecaster(Contents):
         each = self._reading(data, history)
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
         return self._evaluation(
-            [{k: calls.backtest(*v, request, start, stride) for k, v in each.items()}]
+            [{k: calls.backtest(*v, request, start, stride, origins) for k, v in each.items()}]
         )
 
     # Other models from this one
@@ -362,7 +370,8 @@ class CompactDirectForecaster(Contents):
         def as_model(fitted: Fitted, listed: bool = False) -> CompactDirectForecaster:
             return CompactDirectForecaster(replace(fitted, listed=listed, rounds=None))
 
-        each = {k: Evaluation(tuple(w[k] for w in windows), as_model) for k in windows[0]}
+        kept = self._kept_inputs()
+        each = {k: Evaluation(tuple(w[k] for w in windows), as_model, kept) for k in windows[0]}
         return (
             Evaluations.of(each, partial(as_model, listed=True))
             if self._listed
