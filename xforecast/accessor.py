@@ -90,7 +90,8 @@ class DirectAccessor:
         Parameters
         ----------
         model, **arguments
-            As for `prepare`: a fitted model, or the response's name and feature arguments.
+            As for `prepare`: a fitted model, or the response's name and feature arguments. Of
+            several responses it shows the first; for another, pass ``model[name]``.
 
         Returns
         -------

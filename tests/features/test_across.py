@@ -235,3 +235,16 @@ def test_auto_reads_the_field_only_where_that_helps():
 def test_mistakes_name_their_cause(feature, message):
     with pytest.raises(ValueError, match=message):
         fitted(field(), feature)
+
+
+def test_the_inspector_shows_the_columns_and_errors_of_one_cell():
+    data = xr.Dataset({"t": field(), "u": field(seed=1)})
+    features = [xf.EOF(2), xf.Neighbours(), xf.GroupMean("lat"), xf.Seasonal()]
+    model = data.direct.fit(["t", "u"], horizon=2, response_lags=1, features=features)
+    inspector = data.direct.inspect(model)
+    inspector.selection = {"lat": 20, "lon": 30}
+    expected = data.direct.prepare(model["t"]).table(1).sel(lat=20, lon=30)
+    np.testing.assert_allclose(inspector.table, expected.to_dataarray().T)
+    page = inspector.to_html()
+    inspector.close()
+    assert all(name in page for name in ("t_EOF2_Lag1", "u_Lag1", "t_lon+1_Lag1", "<svg"))
