@@ -190,7 +190,9 @@ def test_leads_in_steps_need_issues_on_the_clock():
 @pytest.mark.parametrize(
     ("clock", "leads", "units", "message"),
     [
-        ("daily", LEADS - 0.5, "days", r"No lead in 'horizon' \(0.5, 1.5.*Shift the leads"),
+        ("daily", LEADS - 0.25, "days", r"No lead in 'horizon' \(0.75, 1.75.*Shift the leads"),
+        ("weekly", LEADS - 0.5, "days", "No lead in 'horizon'"),
+        ("month ends", LEADS - 0.5, "months", "No lead in 'horizon'"),
         ("daily", LEADS, "months", "does not count months.*in days"),
         ("daily", LEADS, "m", "'m'.*not a length of time"),
         ("month ends", 30 * LEADS, "days", "No lead in 'horizon'"),

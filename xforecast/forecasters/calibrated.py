@@ -99,9 +99,16 @@ class Calibrated(Calibration):
 
     def state_for(self, training: Training, source: Source) -> dict[Hashable, Array]:
         """Find each series' numbers, which are NaN for a new one, and the key of its labels."""
+        layout, state = training.layout, dict(self.state)
+        for axis in layout.members_lacked(source):
+            # Each member's series move with factors of their own, which a mean would cancel.
+            # Observations take the loadings of the member that the factors describe best.
+            squares = np.moveaxis(state[LOADINGS] ** 2, axis, 0)
+            best = squares.reshape(len(squares), -1).sum(axis=-1).argmax()
+            state[LOADINGS] = np.take(state[LOADINGS], [best], axis)
         arrays: dict[Hashable, Array] = {
-            name: training.layout.per_series_for(array, source, absent=np.nan)
-            for name, array in self.state.items()
+            name: layout.per_series_for(array, source, absent=np.nan)
+            for name, array in state.items()
         }
         return arrays | {KEY: series_keys(source, [axis.name for axis in training.axes])}
 
