@@ -11,7 +11,7 @@ import numpy as np
 
 from xforecast.checks import as_tuple, one_of, whole_number
 
-#: Calendar fields at each time, by name: those below, "tick" and "phase of <cycle>".
+#: Calendar fields at each time, by name: those below, "tick", `phase_field` and `days_field`.
 Timeline = Mapping[str, np.ndarray]
 
 CYCLE_DAYS = {"day": 1.0, "week": 7.0, "year": 365.25}
@@ -21,11 +21,13 @@ FIELD_LEVELS: dict[str, range | None] = {
     "weekday": range(7),
     "day": None,
     "dayofyear": None,
+    "week": range(1, 54),
     "month": range(1, 13),
     "quarter": range(1, 5),
     "year": None,
     "season": None,
 }
+_OTHER_NAMES = {"dayofweek": "weekday", "weekofyear": "week"}
 
 
 class Pace(NamedTuple):
@@ -55,8 +57,9 @@ class Calendar:
     Parameters
     ----------
     *fields : str
-        Categorical: ``"hour"``, ``"weekday"`` (Monday is 0), ``"month"``, ``"quarter"`` and
-        ``"season"`` (the step's place in the season, which also works on integer time).
+        Categorical: ``"hour"``, ``"weekday"`` (Monday is 0), ``"week"`` (the ISO week, 1 to 53),
+        ``"month"``, ``"quarter"`` and ``"season"`` (the step's place in the season, which also
+        works on integer time).
         Numeric: ``"minute"``, ``"day"``, ``"dayofyear"`` and ``"year"``.
         By default, those of hour, weekday and month that the clock moves through.
 
@@ -73,7 +76,7 @@ class Calendar:
 
     def __init__(self, *fields: str) -> None:
         names = [name for field in fields for name in as_tuple(field)]
-        names = ["weekday" if name == "dayofweek" else name for name in names]
+        names = [_OTHER_NAMES.get(str(name), name) for name in names]
         checked = (one_of(name, "calendar field", FIELD_LEVELS) for name in names)
         object.__setattr__(self, "fields", tuple(dict.fromkeys(checked)))
 
@@ -176,6 +179,11 @@ def check_period(period: object) -> None:
 def phase_field(period: float | str) -> str:
     """Name the timeline field that a cycle is read from."""
     return f"phase of {period}" if isinstance(period, str) else "tick"
+
+
+def days_field(end: int, offset: int) -> str:
+    """Name the field that has a step's first day (0), or the day after its last (1)."""
+    return f"days {end} {offset}"
 
 
 def phase(timeline: Timeline, period: float | str) -> np.ndarray:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from xforecast.features.seasons import Timeline
 from xforecast.labels.clocks import Clock, MonthClock
 from xforecast.labels.pattern_clock import PatternClock
+from xforecast.labels.step_days import days_covered, wall_numbers
 
 
 def read_timeline(
@@ -21,9 +21,7 @@ def read_timeline(
 
     @cache
     def wall_time() -> np.ndarray:
-        if base.zone is None or base.local:
-            return clock.numbers(ticks)
-        return replace(base, local=True).numbers(clock.stamps(ticks))
+        return wall_numbers(clock, ticks)
 
     @cache
     def month() -> np.ndarray:
@@ -37,6 +35,21 @@ def read_timeline(
             return month() % 12 / 12
         return (wall_time() - new_year()) / (new_year(1) - new_year())
 
+    def iso_week() -> np.ndarray:
+        """Number the weeks by their Thursdays, whose year is the week's."""
+        thursday = wall_time() + (3 - base.weekday(wall_time())) * day
+        return (thursday - base.month_start(base.month_of(thursday) // 12 * 12)) // (7 * day) + 1
+
+    @cache
+    def covered(offset: int) -> tuple[np.ndarray, np.ndarray]:
+        return days_covered(clock, ticks, offset)
+
+    def read(name: str) -> np.ndarray:
+        if name in readers:
+            return readers[name]()
+        _, end, offset = name.split()  # of `days_field`
+        return covered(int(offset))[int(end)]
+
     readers: dict[str, Callable[[], np.ndarray]] = {
         "tick": lambda: ticks,
         "season": lambda: ticks % season,
@@ -45,6 +58,7 @@ def read_timeline(
         "weekday": lambda: base.weekday(wall_time()),
         "day": lambda: (wall_time() - base.month_start(month())) // day + 1,
         "dayofyear": lambda: (wall_time() - new_year()) // day + 1,
+        "week": iso_week,
         "month": lambda: month() % 12 + 1,
         "quarter": lambda: month() % 12 // 3 + 1,
         "year": lambda: month() // 12 + 1970,
@@ -52,4 +66,4 @@ def read_timeline(
         "phase of week": lambda: (base.weekday(wall_time()) + wall_time() % day / day) / 7,
         "phase of year": year_phase,
     }
-    return {name: readers[name]().astype(float) for name in fields}
+    return {name: read(name).astype(float) for name in fields}
