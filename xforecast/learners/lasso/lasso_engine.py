@@ -56,8 +56,8 @@ class RankedLassoEngine(LinearEngine):
     @property
     def outputs(self) -> dict[str, tuple[tuple[int, ...], DTypeLike]]:
         """The coefficients, and how they were chosen."""
-        table = self.tables[0]
-        own = shapes(len(table.predictors), self.estimator.keep_path)
+        table, lasso = self.tables[0], self.estimator
+        own = shapes(len(table.predictors), len(lasso.gammas), lasso.keep_path)
         solved = {name: ((len(table.targets), *shape), np.float64) for name, shape in own.items()}
         return {"n_rows": ((), np.int64), **solved}
 

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 
-from xforecast.checks import as_tuple, one_of
+from xforecast.checks import as_tuple, brief, one_of
 from xforecast.learners.lasso.selection import CRITERIA, GAMMAS, Standardised, select
 from xforecast.learners.linear.ridge import LinearRegressor, is_penalty
 
@@ -21,13 +21,16 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
     """A lasso that penalises unlikely lags harder: the ``"ranked_lasso"`` preset.
 
     A term of weight ``w`` has its penalty multiplied by ``w ** -gamma``. An information criterion
-    chooses gamma, from 0 to 16, and the penalty, so nothing needs cross-validating. This is the
-    method of Peterson and Cavanaugh (arXiv:2211.01492). See ``model.summary()`` for the choice.
+    chooses gamma and the penalty, so nothing needs cross-validating. This is the method of
+    Peterson and Cavanaugh (arXiv:2211.01492). See ``model.summary()`` for the choice.
 
     Parameters
     ----------
     criterion : {"aicc", "bic"}, default "aicc"
         BIC keeps fewer terms.
+    gamma : float or list of float, default (0, 0.25, 0.5, 1, 2, 4, 8, 16)
+        The values to choose among, from 0 to 16. 0 is the ordinary lasso, and a larger one trusts
+        the weights more. Of those that tie, the smallest wins.
     lag_weights : "pacf", "seasonal" or list of float, default "pacf"
         ``"pacf"`` gives lag j the size of the response's partial autocorrelation at j, at every
         step. A pool adds up its series' autocovariances, and row weights play no part in them.
@@ -65,12 +68,14 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
         self,
         criterion: str = "aicc",
         *,
+        gamma: float | ArrayLike = GAMMAS,
         lag_weights: str | ArrayLike = "pacf",
         periods: float | ArrayLike | None = None,
         exogenous: str | float | Mapping[str, str | float] = "correlation",
         keep_path: bool = False,
     ) -> None:
         self.criterion = criterion
+        self.gamma = gamma
         self.lag_weights = lag_weights
         self.periods = periods
         self.exogenous = exogenous
@@ -81,9 +86,20 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
         """How lags get their weights: ``"pacf"``, ``"seasonal"`` or ``"given"``."""
         return self.lag_weights if isinstance(self.lag_weights, str) else "given"
 
+    @property
+    def gammas(self) -> np.ndarray:
+        """The values of gamma to choose among, in rising order."""
+        return np.unique(np.asarray(self.gamma, float))
+
     def check(self) -> None:
         """Refuse settings that it cannot fit with, before any work."""
         one_of(self.criterion, "criterion", CRITERIA)
+        gammas = as_tuple(self.gamma)
+        if not gammas or not all(is_penalty(gamma) and gamma <= GAMMAS[-1] for gamma in gammas):
+            raise ValueError(
+                f"gamma must be a number from 0 to {GAMMAS[-1]} or a list of them, not "
+                f"{brief(self.gamma)}."
+            )
         if isinstance(self.lag_weights, str):
             one_of(self.lag_weights, "lag_weights", ("pacf", "seasonal"))
         elif np.ndim(self.lag_weights) != 1 or not all(map(is_penalty, self.given_weights)):
@@ -120,7 +136,7 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
     def solve(self, tables: Standardised, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Fit a batch of tables. A weight of NaN stands for the term's correlation."""
         weights = np.where(np.isnan(weights), np.abs(tables.cross), weights)
-        return select(tables, weights, self.criterion, self.keep_path)
+        return select(tables, weights, self.gammas, self.criterion, self.keep_path)
 
     def holding(self, solved: Mapping[str, np.ndarray], many_targets: bool) -> Self:
         """Set the fitted attributes from one table's solution, and return the estimator."""
@@ -139,7 +155,7 @@ class RankedLasso(MultiOutputMixin, LinearRegressor):
     @property
     def scores_(self) -> pd.DataFrame:
         """Each criterion's best value for each gamma, for the first target."""
-        return scores_table(self.solution_, 0)
+        return scores_table(self.solution_, 0, self.gammas)
 
 
 def exogenous_weight(rule: str | float) -> float:
@@ -165,7 +181,7 @@ def choices_table(solved: Mapping[str, np.ndarray], target: int) -> pd.DataFrame
     return pd.DataFrame(columns, pd.Index(CRITERIA, name="criterion"))
 
 
-def scores_table(solved: Mapping[str, np.ndarray], target: int) -> pd.DataFrame:
+def scores_table(solved: Mapping[str, np.ndarray], target: int, gammas: np.ndarray) -> pd.DataFrame:
     """Tabulate each criterion's best value for each gamma."""
-    index, columns = pd.Index(CRITERIA, name="criterion"), pd.Index(GAMMAS, name="gamma")
+    index, columns = pd.Index(CRITERIA, name="criterion"), pd.Index(gammas, name="gamma")
     return pd.DataFrame(solved["scores"][target], index, columns, copy=True)

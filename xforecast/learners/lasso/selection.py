@@ -11,7 +11,7 @@ from xforecast.learners.lasso.homotopy import Segments, follow_paths
 from xforecast.learners.linear.moments import Moments, diagonal
 
 CRITERIA = ("aicc", "bic")
-GAMMAS = np.array([0, 0.25, 0.5, 1, 2, 4, 8, 16])
+GAMMAS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
 #: The penalties tried, as shares of the one at which the first penalised term enters.
 SHARES = np.logspace(0, -3, 100)
 LEAST_FACTOR = 0.01  # a term with a smaller penalty factor is not penalised
@@ -41,41 +41,41 @@ class Standardised(NamedTuple):
         return cls(gram, cross, deviation, moments.mean, moments.n_rows)
 
 
-def shapes(n_terms: int, keep_path: bool) -> dict[str, tuple[int, ...]]:
+def shapes(n_terms: int, n_gammas: int, keep_path: bool) -> dict[str, tuple[int, ...]]:
     """Return the shape of each of `select`'s results for one target."""
     both = len(CRITERIA)
     path = {"path": (both, len(SHARES), n_terms), "penalties": (both, len(SHARES))}
     return {
         "coef": (n_terms,),
         "intercept": (),
-        "scores": (both, len(GAMMAS)),
+        "scores": (both, n_gammas),
         **dict.fromkeys(("gamma", "penalty", "n_terms"), (both,)),
         **(path if keep_path else {}),
     }
 
 
 def select(
-    tables: Standardised, weights: np.ndarray, criterion: str, keep_path: bool
+    tables: Standardised, weights: np.ndarray, gammas: np.ndarray, criterion: str, keep_path: bool
 ) -> dict[str, np.ndarray]:
     """Fit with (table, target, term) weights, where infinity means unpenalised."""
     n_tables, n_targets, n_terms = weights.shape
     table, target = np.divmod(np.arange(n_tables * n_targets), n_targets)
     weights = weights.reshape(len(table), n_terms)
-    size = max(BATCH_VALUES // (len(GAMMAS) * (n_terms + 4) ** 2), 1)
+    size = max(BATCH_VALUES // (len(gammas) * (n_terms + 4) ** 2), 1)
     parts = [
-        _select(tables, table[some], target[some], weights[some], criterion, keep_path)
+        _select(tables, table[some], target[some], weights[some], gammas, criterion, keep_path)
         for some in (slice(start, start + size) for start in range(0, len(table), size))
     ]
     return {
         name: np.concatenate([part[name] for part in parts]).reshape(n_tables, n_targets, *shape)
-        for name, shape in shapes(n_terms, keep_path).items()
+        for name, shape in shapes(n_terms, len(gammas), keep_path).items()
     }
 
 
-def penalty_factors(weights: np.ndarray) -> np.ndarray:
+def penalty_factors(weights: np.ndarray, gammas: np.ndarray) -> np.ndarray:
     """Turn (..., term) weights into (..., gamma, term) factors."""
     with np.errstate(divide="ignore", over="ignore"):
-        factors = weights[..., None, :] ** -GAMMAS[:, None]
+        factors = weights[..., None, :] ** -gammas[:, None]
     return np.where((factors < LEAST_FACTOR) | np.isinf(weights)[..., None, :], 0, factors)
 
 
@@ -91,11 +91,12 @@ def _select(
     table: np.ndarray,
     target: np.ndarray,
     weights: np.ndarray,
+    gammas: np.ndarray,
     criterion: str,
     keep_path: bool,
 ) -> dict[str, np.ndarray]:
-    (n_fits, n_terms), n_gammas = weights.shape, len(GAMMAS)
-    cross, factors = tables.cross[table, target], penalty_factors(weights)
+    (n_fits, n_terms), n_gammas = weights.shape, len(gammas)
+    cross, factors = tables.cross[table, target], penalty_factors(weights, gammas)
     spread = tables.deviation[table, n_terms + target]
     source = table.repeat(n_gammas)
     n_rows, variance = tables.n_rows[source], spread.repeat(n_gammas) ** 2
@@ -126,7 +127,7 @@ def _select(
         "coef": raw,
         "intercept": tables.mean[table, n_terms + target] - np.vecdot(raw, means[:, :n_terms]),
         "scores": by_gamma,
-        "gamma": GAMMAS[gamma],
+        "gamma": gammas[gamma],
         "penalty": penalty[both] * spread[:, None],
         "n_terms": (coef[both] != 0).sum(axis=-1) + 1,
     }
