@@ -208,7 +208,7 @@ def test_a_response_that_has_members_reads_each_its_own():
 def test_blank_rows_are_gaps():
     data = published()
     kept = {"time": ~np.isin(range(N_TIMES), [20, 21, 50]), "S": np.arange(30) != 4}
-    blank = data.assign(y=data.y.where(kept["time"]), f=data.f.where(data.S != data.S[4]))
+    blank = data.assign(y=data.y.where(kept["time"]), f=data.f.where(data.S[4] != data.S))
     blank = blank.assign_coords({d: data[d].where(keep).variable for d, keep in kept.items()})
     model, dropped = fit(blank), data.isel(kept)
     assert_allclose(model.forecast(blank[["y"]], future=blank.f), NEXT)

@@ -41,7 +41,7 @@ def partial_correlations(pool, lags):
     return np.array(found)
 
 
-def reference(X, y, weights, criterion="aicc", row_weights=None):
+def reference(X, y, weights, criterion="aicc", row_weights=None, gammas=GAMMAS):
     """Search every gamma and penalty on the rows themselves, with scikit-learn's path."""
     n = len(y)
     row_weights = np.ones(n) if row_weights is None else row_weights / row_weights.mean()
@@ -49,7 +49,7 @@ def reference(X, y, weights, criterion="aicc", row_weights=None):
     deviation = np.sqrt(row_weights @ (X - mean) ** 2 / n)
     Z, response = (X - mean) / deviation * root[:, None], (y - level) * root
     scores, fits = [], []
-    for gamma in GAMMAS:
+    for gamma in gammas:
         factors = np.where(np.isinf(weights), 0, weights ** -float(gamma))
         free = factors < 0.01
         inverse = np.linalg.pinv(Z[:, free])
@@ -171,6 +171,25 @@ def test_seasonal_and_given_weights():
     given = np.array([2, 0.5, 0.3, 1, 0.3, 0.2, 0.2, 0.1])
     model = data.direct.fit(response_lags=8, learner=xf.RankedLasso("bic", lag_weights=given))
     assert_matches(model, rows_of(data, model, 1), given)
+
+
+@pytest.mark.parametrize("gamma", [0, 1.5, [3, 0.7], np.array([2, 1]), range(3)])
+def test_gamma_limits_the_choice(gamma, tmp_path):
+    data, tried = series(autoregression(2)), sorted(np.atleast_1d(gamma))
+    lasso = xf.RankedLasso(gamma=gamma, keep_path=True)
+    data.chunk().direct.fit(response_lags=6, learner=lasso).save(tmp_path / "model.xf")
+    model = xf.load(tmp_path / "model.xf")
+    rows, weights = rows_of(data, model, 1), partial_correlations([data.values], range(1, 7))
+    scores, coef, _ = reference(rows[:, :-1], rows[:, -1], weights, gammas=tried)
+    assert_allclose(model.learner(1).scores_.loc["aicc"], scores, atol=1e-5)
+    assert_allclose(model.learner(1).coef_, coef, atol=1e-7)
+    assert list(model.summary().gammas.columns) == tried
+
+
+@pytest.mark.parametrize("gamma", [-1, 17, np.nan, [], "1", None, [[1, 2]]])
+def test_a_gamma_out_of_range_is_refused(gamma):
+    with pytest.raises(ValueError, match="gamma must be a number from 0 to 16"):
+        series(autoregression(2)).direct.fit(learner=xf.RankedLasso(gamma=gamma))
 
 
 def test_seasonal_weights_default_to_the_season():

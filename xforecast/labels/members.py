@@ -13,7 +13,7 @@ _NAMES = (REALIZATION, "member", "member_id", "ensemble_member")
 
 
 def is_members(dim: Hashable, attrs: Mapping[Hashable, object]) -> bool:
-    """Tell whether a dimension lists an ensemble's members, by its standard name or else its own."""
+    """Tell whether a dimension lists ensemble members, by its standard name or else its own."""
     return str(attrs.get("standard_name", dim)) in _NAMES
 
 
