@@ -1,0 +1,61 @@
+"""Candidates for a response that its leading predictors drive, as the weather drives demand.
+
+Such an effect is seldom straight: heat and cold both raise demand, by day more than by night, and
+most after some hours of them. Trees can learn that, if they need not learn the cycle as well.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from xforecast.auto.candidates import Candidate, Catalogue
+from xforecast.features.design import Feature, Lags
+from xforecast.features.seasons import Calendar, Fourier
+from xforecast.features.transforms import Standardize
+from xforecast.features.windows import Rolling
+
+MOST_DRIVERS = 6  # with more, trees would have too many columns to search
+
+
+class CatalogueWithDrivers(Catalogue):
+    """Adds boosted trees on anomalies, which read the time leading up to the target."""
+
+    def __iter__(self) -> Iterator[Candidate]:
+        yield from super().__iter__()
+        asked, survey = self.asked, self.survey
+        drivers = [name for name in asked.known_ahead if name not in asked.categorical]
+        if not (drivers and self._boosts and self._anomalies) or survey.lumpy:
+            return
+        power, named = self._power
+        windows = dict.fromkeys((1, self._centre.window or 1))
+        features: list[Feature] = [Rolling(n, "mean", name, 1) for name in drivers for n in windows]
+        features += [*self._smooth, *self._calendar]
+        if survey.season > 1 and Calendar("season") not in features:
+            features.append(Fourier(survey.season))
+        lags = self._driver_lags(len(drivers))
+        leading = {name: lags for name in drivers if asked.leading_lags[name] == (0,)}
+        # Many lags of the response help the first steps, and distract the last.
+        latest = {1, 2, 3, survey.season, survey.season + 1, survey.long_season}
+        forms = {
+            "": self._turns(survey.long_season),
+            ", few lags": sorted(lag for lag in latest if 0 < lag <= self.longest_lag),
+        }
+        for form, own in forms.items():
+            yield Candidate(
+                f"pooled: {named}boosted anomalies, by predictors{form}",
+                own,
+                [*power, *self._anomalies, Standardize()],
+                features,
+                ...,
+                learner="boost",
+                leading=leading,
+            )
+
+    def _driver_lags(self, n_drivers: int) -> Lags:
+        """Take whole cycles back, and doubling lags within one. None asks more of ``future=``."""
+        survey, horizon = self.survey, self.asked.horizon
+        periods = [period for period in (survey.season, survey.long_season) if period > 1]
+        lags = {0, *(-(-horizon[-1] // period) * period for period in periods)}
+        if len(horizon) == horizon[-1] and n_drivers <= MOST_DRIVERS:
+            lags |= {2**power for power in range((self._cycle - 1).bit_length())}
+        return tuple(sorted(lag for lag in lags if lag < self.longest_lag))
