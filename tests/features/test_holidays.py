@@ -49,8 +49,10 @@ def test_days_at_before_and_after_a_holiday_are_marked(time):
 
 @pytest.mark.parametrize(
     ("freq", "period"),
-    [("W-MON", "W-SUN"), ("W-SUN", "W-SUN"), ("W-SAT", "W-SAT")]
-    + [("MS", "M"), ("ME", "M"), ("BME", "M"), ("QS", "Q"), ("QE", "Q"), ("YS", "Y"), ("YE", "Y")],
+    [
+        *[("W-MON", "W-SUN"), ("W-SUN", "W-SUN"), ("W-SAT", "W-SAT"), ("BME", "M")],
+        *[(period + end, period) for period in "MQY" for end in "SE"],
+    ],
 )
 def test_longer_steps_count_their_holidays(freq, period):
     time = pd.date_range("1995", periods=30, freq=freq)

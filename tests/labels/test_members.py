@@ -59,3 +59,15 @@ def test_only_pooled_members_stand_in_for_each_other(dim, options):
     model = ENSEMBLE.rename(member=dim).direct.fit(**options)
     with pytest.raises(ValueError, match=f"trained along '{dim}', which the data lacks"):
         model.forecast(OBSERVED)
+
+
+def test_modes_and_group_means_stay_within_a_member():
+    values = np.random.default_rng(2).normal(size=(400, 4, 4))
+    for time in range(1, 400):  # each cell follows the mean of its own member's cells
+        values[time] += 0.9 * values[time - 1].mean(axis=-1, keepdims=True)
+    data = runs(4, 400, 0).copy(data=values)
+    ensemble, observed = data.isel(member=slice(3)), data.isel(member=3, drop=True)
+    chosen = ensemble.direct.auto()
+    assert "with" in chosen.leaderboard.index[0]
+    for model in (chosen, ensemble.direct.fit(pool="member", features=[xf.EOF(1)])):
+        assert model.loss(observed, "rmse", in_sample=True).mean() < 1.06
