@@ -13,13 +13,13 @@ from xforecast.labels.source import Data
 def with_blank_responses(fitted: Fitted, data: Data) -> Data:
     """Add as missing values each response that is absent and unread, to give results a shape."""
     needs, dim = Needs.of_all(model.needs for model in fitted.models), fitted.training.dim
-    if isinstance(data, xr.DataArray) and data.name in needs.predictor_names:
-        data = data.to_dataset() if data.name not in fitted.responses else data
+    read = {name for design in needs.designs for name in design.read_up_to_origin}
+    unread = [name for name in fitted.responses if name not in read]
+    if unread and isinstance(data, xr.DataArray) and data.name in needs.predictor_names:
+        data = data.to_dataset()
     if not isinstance(data, xr.Dataset) or dim not in data.dims:
         return data
-    read = {name for design in needs.designs for name in design.read_up_to_origin}
-    absent = [name for name in fitted.responses if name not in (*read, *data.variables)]
-    if not absent:
+    if not (absent := [name for name in unread if name not in data.variables]):
         return data
 
     # Along a dimension that the predictors lack, every trained series is meant.
