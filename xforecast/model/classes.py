@@ -30,6 +30,8 @@ from xforecast.labels.source import Data
 from xforecast.model import calls
 from xforecast.model.calls import Quantiles, read_request
 from xforecast.model.contents import Contents
+from xforecast.tables.beside import with_tables
+from xforecast.tables.native import Table
 from xforecast.threads import showing_progress
 
 
@@ -52,7 +54,7 @@ class CompactDirectForecaster(Contents):
         self,
         data: Data,
         *,
-        future: Data | None = None,
+        future: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         cumulative: bool = False,
@@ -65,8 +67,10 @@ class CompactDirectForecaster(Contents):
         ----------
         data : Dataset or DataArray
             At least the last `max_lag` times of any of the series.
-        future : Dataset or DataArray, optional
-            Leading predictors after the data, read by name, label and time stamp.
+        future : Dataset, DataArray or long table, optional
+            Leading predictors after the data, read by name, label and time stamp. A dimension that
+            the data lacks, or a table's column ``scenario``, is a set of scenarios, and is added
+            to the result.
         steps : int, optional
             Forecast steps 1 to this. Past the horizon, forecasts are fed back as data.
         quantiles : list of float, optional
@@ -103,7 +107,7 @@ class CompactDirectForecaster(Contents):
         self,
         data: Data,
         *,
-        history: Data | None = None,
+        history: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         cumulative: bool = False,
@@ -116,7 +120,7 @@ class CompactDirectForecaster(Contents):
         ----------
         data : Dataset or DataArray
             The times to predict, with the response and the predictors.
-        history : Dataset or DataArray, optional
+        history : Dataset, DataArray or long table, optional
             Earlier data. Without it, rows whose lags reach before the data are NaN.
         steps : int, optional
             Predict steps 1 to this. Past the horizon, predictions are fed back as data.
@@ -151,7 +155,7 @@ class CompactDirectForecaster(Contents):
         data: Data,
         metric: Metric = "mse",
         *,
-        history: Data | None = None,
+        history: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         samples: int | None = None,
@@ -166,12 +170,16 @@ class CompactDirectForecaster(Contents):
             As for `predict`.
         metric : str or callable, default "mse"
             ``"mse"``, ``"rmse"``, ``"mae"``, ``"r2"``, ``"bias"`` (predicted less observed),
-            ``"mape"`` and ``"smape"`` (fractions; zero denominators are skipped), ``"mase"``
-            (scaled by the seasonal-naive error in training), or with ``quantiles``
+            ``"mape"`` and ``"smape"`` (fractions; zero denominators are skipped), ``"wape"``
+            (total absolute error over total absolute value), ``"mase"`` (scaled by the
+            seasonal-naive error in training), ``"rmsse"`` (scaled by the one-step naive error in
+            training, from the first value that is not 0), ``"acc"`` (the centred correlation of
+            anomalies from the training climatology), or with ``quantiles``
             ``"pinball"`` and ``"coverage"``. ``"crps"`` scores a calibrated model's whole
             distribution, by its ``samples`` if given and else by 20 evenly spread quantiles.
             A callable gets one series' observed and predicted values as NumPy arrays with no
-            gaps, as scikit-learn's metrics do.
+            gaps, as scikit-learn's metrics do. For ``"acc"`` and ``"rmsse"``, a compact model
+            needs the whole training period in the data or the history.
         in_sample : bool, default False
             Whether times within the training period count too.
 
@@ -190,8 +198,8 @@ class CompactDirectForecaster(Contents):
         array([0.4, 0.7])
         """
         request = read_request(self._fitted, steps, quantiles, samples=samples, seed=seed)
-        each = self._reading(data, history)
-        losses = {k: calls.loss(*v, request, metric, in_sample) for k, v in each.items()}
+        each, kept = self._reading(data, history), self._kept_inputs()
+        losses = {k: calls.loss(*v, request, metric, in_sample, kept) for k, v in each.items()}
         return by_response(losses, self._listed)
 
     def backtest(
@@ -200,7 +208,8 @@ class CompactDirectForecaster(Contents):
         *,
         start: object = None,
         stride: int = 1,
-        history: Data | None = None,
+        origins: object = None,
+        history: Data | Table | None = None,
         steps: int | None = None,
         quantiles: Quantiles = None,
         cumulative: bool = False,
@@ -218,6 +227,9 @@ class CompactDirectForecaster(Contents):
             int is a stamp. Default: the end of training. Earlier origins are refused.
         stride : int, default 1
             The steps between origins.
+        origins : list of times, or DataArray, optional
+            The issue dates, however uneven, in place of ``start`` and ``stride``. Each is a stamp
+            on the clock, or text that names just one, at or after the end of training.
         history, steps, quantiles, cumulative, samples, seed
             As for `predict`.
 
@@ -236,7 +248,7 @@ class CompactDirectForecaster(Contents):
         each = self._reading(data, history)
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
         return self._evaluation(
-            [{k: calls.backtest(*v, request, start, stride) for k, v in each.items()}]
+            [{k: calls.backtest(*v, request, start, stride, origins) for k, v in each.items()}]
         )
 
     # Other models from this one
@@ -346,7 +358,7 @@ class CompactDirectForecaster(Contents):
         save(self.compute()._fitted, target, overwrite)
 
     def _reading(
-        self, data: Data, history: Data | None = None, future: Data | None = None
+        self, data: Data, history: Data | Table | None = None, future: Data | Table | None = None
     ) -> dict[str, tuple[Fitted, Inputs]]:
         """Pair the model of each response that a call gives with that call's data."""
         models = self._fitted.answering(in_one_call=True)
@@ -354,13 +366,15 @@ class CompactDirectForecaster(Contents):
             raise TypeError(
                 f"This model forecasts {listing(list(models))}. Pass a Dataset of them."
             )
-        return {name: (model, model.read(data, history, future)) for name, model in models.items()}
+        each = {name: with_tables(v.read(data), history, future) for name, v in models.items()}
+        return {name: (v, v.with_scenarios(each[name])) for name, v in models.items()}
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
         def as_model(fitted: Fitted, listed: bool = False) -> CompactDirectForecaster:
             return CompactDirectForecaster(replace(fitted, listed=listed, rounds=None))
 
-        each = {k: Evaluation(tuple(w[k] for w in windows), as_model) for k in windows[0]}
+        kept = self._kept_inputs()
+        each = {k: Evaluation(tuple(w[k] for w in windows), as_model, kept) for k in windows[0]}
         return (
             Evaluations.of(each, partial(as_model, listed=True))
             if self._listed
