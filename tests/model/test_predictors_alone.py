@@ -73,6 +73,12 @@ def test_series_are_those_of_the_predictors_or_else_all_that_were_trained():
         )
 
 
+def test_the_history_may_be_a_table_of_predictors():
+    model, table = fit(leading={"price": 1}), TRAIN[["price"]].to_dataframe().reset_index()
+    made = model.predict(PLANS, history=table)
+    xr.testing.assert_identical(made, model.predict(TEST, history=TRAIN))
+
+
 def test_results_follow_the_predictors_in_order_and_precision():
     made = fit().predict(PLANS.transpose("store", "time").astype("float32"))
     assert (made.dims, made.dtype) == (("store", "time", "horizon"), np.float32)

@@ -13,8 +13,7 @@ from xforecast.labels.source import Data
 def with_blank_responses(fitted: Fitted, data: Data) -> Data:
     """Add as missing values each response that is absent and unread, to give results a shape."""
     needs, dim = Needs.of_all(model.needs for model in fitted.models), fitted.training.dim
-    read = {name for design in needs.designs for name in design.read_up_to_origin}
-    unread = [name for name in fitted.responses if name not in read]
+    unread = [name for name in fitted.responses if name not in needs.read_up_to_origin]
     if unread and isinstance(data, xr.DataArray) and data.name in needs.predictor_names:
         data = data.to_dataset()
     if not isinstance(data, xr.Dataset) or dim not in data.dims:
