@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from random import Random
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from sklearn.linear_model import LinearRegression, Ridge
@@ -88,6 +89,8 @@ class Case:
         options |= {"cumulative": isinstance(horizon, int) and seed % 2 == 0}
         options |= {} if options["quantiles"] else spread
         arguments["features"] += some(LAGGED_FEATURES + [xf.EOF(1, variable="seen")] * (not steps))
+        if seed % 2 and isinstance(stamps, pd.DatetimeIndex):
+            arguments["features"] += [xf.Holidays("GB", "ENG", after=0)]
         chunks = {"time": pick([-1, 37]), "store": pick([-1, 3]), "item": pick([-1, 1])}
         if seed % 4 == 3:
             taken = ("horizon", "season", "predictors", "leading", "weights")

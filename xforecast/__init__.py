@@ -10,6 +10,7 @@ from xforecast.evaluation.result import Evaluation
 from xforecast.features.across import EOF, GroupMean, Neighbours
 from xforecast.features.columns import Column
 from xforecast.features.differences import Difference, FillForward, WindowCenter
+from xforecast.features.holidays import Holidays
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.seasons import Calendar, Fourier
@@ -56,6 +57,7 @@ __all__ = [
     "Fourier",
     "GroupMean",
     "Holdout",
+    "Holidays",
     "LearnerError",
     "Log",
     "ModelFileError",

@@ -91,12 +91,21 @@ MAKERS = {
         transform=[xf.Anomaly()],
         learner=Ridge(),
     ),
+    "holidays": _fit(
+        leading=["outlook"],
+        features=[xf.Holidays("US", "CA", after=0)],
+        learner=xf.RankedLasso(gamma=[0, 1]),
+    ),
     "distribution of two": _two_responses,
     "distribution log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
 }
 
 
 def data_of(name):
+    if name == "holidays":
+        coords = {"origin": sales().time.values, "horizon": [1, 2], "member": [1, 2, 3]}
+        outlook = np.sin(np.arange(64 * 6) ** 2).reshape(64, 2, 3)
+        return sales().assign(outlook=xr.DataArray(outlook, coords))
     if name == "half months":
         return sales().assign_coords(time=pd.date_range("2015-01-01", periods=64, freq="SMS"))
     return sales("360_day" if name == "cftime" else None)

@@ -86,7 +86,8 @@ def timeline_html(series: Series, step: int, time: Hashable, values: Iterable[ob
 
 def _is_issued(column: Column, prepared: Prepared) -> bool:
     variable = prepared.data.variables.get(column.variable)
-    return column.role == "leading" and variable is not None and "horizon" in variable.dims
+    own = prepared.data[prepared.response_name].dims
+    return column.role == "leading" and variable is not None and not set(variable.dims) <= set(own)
 
 
 def _offset_range(column: Column, prepared: Prepared, step: int) -> tuple[int, int]:

@@ -15,6 +15,8 @@ from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.forecasters.responses import reading_alike
 from xforecast.forecasters.thinned import ThinnedRecipe, thinned_steps
 from xforecast.labels.inputs import Inputs
+from xforecast.labels.layout import Pool
+from xforecast.labels.source import Source
 from xforecast.learners.choice import resolve_learner
 
 BOOSTED_ROWS = 60_000  # for each learner
@@ -101,11 +103,18 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
     recipe = RegressionRecipe(
         design,
         resolve_learner(candidate.learner),
-        candidate.pool,
+        _sharing_members(candidate, inputs.source),
         candidate.groupby,
         sample=BOOSTED_ROWS if boosted else None,
     )
     return Entry(candidate.name, recipe, candidate.recent, thinning)
+
+
+def _sharing_members(candidate: Candidate, source: Source) -> Pool:
+    """Pool an ensemble's members, which are runs of one system, so that observations fit too."""
+    if candidate.pool is ... or candidate.groupby:
+        return candidate.pool
+    return tuple(dict.fromkeys([*(candidate.pool or ()), *source.member_dims])) or None
 
 
 def _without_repeats(asked: Design, own: Design) -> tuple[Feature, ...]:

@@ -77,7 +77,7 @@ def _recipes(
     described = ", ".join(
         f"{k}={estimator_text(v).replace('Ellipsis', '...')}" for k, v in given.items()
     )
-    each = arguments_of(list(inputs), {k: v for k, v in given.items() if k != "name"})
+    each = arguments_of(inputs, {k: v for k, v in given.items() if k != "name"}, shared)
     recipes = {name: _recipe(own, inputs[name], shared[name]) for name, own in each.items()}
     return str(given.get("name") or described or "default fit"), reading_each_other(recipes)
 

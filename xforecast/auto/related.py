@@ -129,7 +129,7 @@ class Related:
         elif self.n_horizons >= LEAST_HORIZONS:
             if self._seasonal:
                 yield Family(own, CLEAR_GAIN / 2, [_with(own, "seasonal lags", *self._seasonal)])
-            if across and math.prod(self.source.shape) > 1:
+            if across and math.prod(self._sizes.values()) > 1:
                 yield from self._in_a_panel(own, linear[0])
 
     def _on_a_map(
@@ -162,17 +162,25 @@ class Related:
 
     def _in_a_panel(self, own: Candidate, best: Candidate) -> Iterator[Family]:
         """Series of any size and unit may share movements, so each counts equally."""
-        sizes = {str(dim): self.source.data.sizes[dim] for dim in self.source.dims}
+        sizes = self._sizes
         dims, n_series = sorted(dim for dim in sizes if sizes[dim] > 1), math.prod(sizes.values())
         groups = [(), *([dim] for dim in dims[:3] if len(dims) > 1)]
         groups += [self.groupby] if set(self.groupby) - set(dims) else []
-        means = [GroupMean(by, 2) for by in groups]
+        means = [
+            GroupMean(tuple(dict.fromkeys([*by, *self.source.member_dims])), 2) for by in groups
+        ]
         bases = {c.name: _standardised(c) for c in (best, own)}
         yield Family(best, CLEAR_GAIN, [_with(c, "group means", *means) for c in bases.values()])
         if (n_modes := min(10, self._room // 4, n_series)) > 1:
             modes = {"modes": EOF(n_modes, 2), "fewer modes": EOF(max(n_modes // 3, 1), 2)}
             forms = [_with(_standardised(own), *each) for each in modes.items()]
             yield Family(own, CLEAR_GAIN, forms)
+
+    @property
+    def _sizes(self) -> dict[str, int]:
+        """The dimensions to read across. Observations have no other members to read."""
+        dims = [str(dim) for dim in self.source.dims if dim not in self.source.member_dims]
+        return {dim: self.source.data.sizes[dim] for dim in dims}
 
     @property
     def _room(self) -> int:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from xforecast.auto.candidates import Candidate, Catalogue
+from xforecast.auto.candidates import Candidate
+from xforecast.auto.drivers import CatalogueWithDrivers
 from xforecast.auto.entries import Entry, entry_for
 from xforecast.auto.networks import with_networks
 from xforecast.auto.related import Related, best_first, try_related, with_field_share
@@ -125,7 +126,9 @@ class Search:
         longest_lag = max(min(survey.length // 3, n_times - self.design.horizon[-1]), 1)
         dims = sorted(str(dim) for dim in source.dims if source.data.sizes[dim] > 1)
         n_values = math.prod(source.shape) * n_times
-        catalogue = Catalogue(survey, self.design, longest_lag, dims, self.groupby, n_values)
+        catalogue = CatalogueWithDrivers(
+            survey, self.design, longest_lag, dims, self.groupby, n_values
+        )
         taken = {entry.name for entry in self.entries}
         return [candidate for candidate in catalogue if candidate.name not in taken]
 

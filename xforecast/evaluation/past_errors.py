@@ -179,7 +179,7 @@ class PastErrors:
             if 1.5 * season < period <= span / 0.95:
                 cycles.append((f"phase of {name}", 2))
         numbers, labels = [], []
-        for name in needs.leading_lags:
+        for name in (*needs.leading_lags, *needs.spreads):
             if name in needs.categorical:
                 levels = needs.levels.get(name, ())
                 labels += [(name, levels)] if 1 < len(levels) <= MOST_LEVELS else []

@@ -30,8 +30,8 @@ class EOF:
         The field. Default: the response. Another variable may lie on another grid, and of the
         model's transforms it gets only `Anomaly` and `Detrend`.
     dims : str or list of str, optional
-        The dimensions that a pattern spans. Default: all but time. Along any other, such as an
-        ensemble's members, each label is a field of its own with the same patterns.
+        The dimensions that a pattern spans. Default: all but time and an ensemble's members.
+        Along any other, each label is a field of its own with the same patterns.
 
     Examples
     --------

@@ -109,6 +109,11 @@ class Table(NamedTuple):
         return np.where((weights > 0).all(axis=0), weights.mean(axis=0), 0.0)
 
 
+def spread_name(name: str) -> str:
+    """Name the spread between the members of an issued forecast."""
+    return f"{name}_Spread"
+
+
 def shifted(values: np.ndarray, origins: Origins, offset: int) -> np.ndarray:
     """Read the last axis at ``origins + offset``."""
     if isinstance(origins, range):

@@ -11,7 +11,7 @@ from typing import Any
 
 from xforecast.checks import listing
 from xforecast.features.across import EOF, AcrossSeries
-from xforecast.features.columns import FILLED, LEVEL, TARGET, Channel, Column, Table
+from xforecast.features.columns import FILLED, LEVEL, TARGET, Channel, Column, Table, spread_name
 from xforecast.features.differences import (
     DRIFT,
     Difference,
@@ -19,6 +19,7 @@ from xforecast.features.differences import (
     WindowCenter,
     undifference,
 )
+from xforecast.features.holidays import Holidays
 from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.seasons import Calendar, Fourier, Pace
 from xforecast.features.transforms import ValueTransform
@@ -26,7 +27,7 @@ from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import PastStatistic
 
 Lags = tuple[int, ...]
-Feature = PastStatistic | Calendar | Fourier | Seasonal | AcrossSeries
+Feature = PastStatistic | Calendar | Fourier | Holidays | Seasonal | AcrossSeries
 Transform = ValueTransform | Difference | WindowCenter | FillForward
 
 
@@ -53,6 +54,7 @@ class Design:
     least_past: int = 0  # the times that a forecast needs, if more than its columns do
     # The predictors that are other responses of the model, with the transforms that they have.
     companions: Mapping[str, tuple[Transform, ...]] = field(default_factory=dict)
+    ensembles: tuple[str, ...] = ()  # issued forecasts whose members' spread is a column too
 
     def __getstate__(self) -> dict[str, object]:
         # Cached columns would swell every dask task and pickle.
@@ -70,7 +72,7 @@ class Design:
         return [feature for feature in self.features if isinstance(feature, PastStatistic)]
 
     @cached_property
-    def seasons(self) -> list[Calendar | Fourier]:
+    def seasons(self) -> list[Calendar | Fourier | Holidays]:
         """The features read from the clock."""
         others = PastStatistic | Seasonal | AcrossSeries
         return [feature for feature in self.features if not isinstance(feature, others)]
@@ -81,7 +83,7 @@ class Design:
         return [feature for feature in self.features if isinstance(feature, Seasonal)]
 
     @cached_property
-    def clock_readers(self) -> list[Calendar | Fourier]:
+    def clock_readers(self) -> list[Calendar | Fourier | Holidays]:
         """What gives channels from the clock, as columns or as factors."""
         return [*self.seasons, *(feature.waves for feature in self.seasonal_lags)]
 
@@ -139,6 +141,11 @@ class Design:
     def known_ahead(self) -> tuple[str, ...]:
         """The leading predictors that have one value for each time."""
         return tuple(name for name in self.leading_lags if name not in self.issued)
+
+    @property
+    def spreads(self) -> tuple[str, ...]:
+        """The ensembles' spreads, which are read like issued forecasts."""
+        return tuple(map(spread_name, self.ensembles))
 
     @cached_property
     def centre_window(self) -> int:
@@ -341,6 +348,9 @@ class Design:
                 )
             else:
                 columns += [self._value(name, "leading", step - lag) for lag in lags]
+        for name in self.spreads:
+            channel = ("issue", name, step)
+            columns.append(Column(f"{name}_Step{step}", name, "feature", 0, channel, moves=True))
         for name in (name for feature in self.seasons for name in feature.names):
             categorical = ("clock", name) in self.channel_levels
             column = Column(f"{name}_Step{step}", name, "feature", step, ("clock", name))

@@ -78,6 +78,11 @@ class Needs:
         return _once_each(design.observed for design in self.designs)
 
     @cached_property
+    def read_up_to_origin(self) -> tuple[str, ...]:
+        """The variables whose past is read."""
+        return _once_each(design.read_up_to_origin for design in self.designs)
+
+    @cached_property
     def known_ahead(self) -> tuple[str, ...]:
         """The leading predictors that have one value for each time."""
         return _once_each(design.known_ahead for design in self.designs)
@@ -86,6 +91,11 @@ class Needs:
     def issued(self) -> tuple[str, ...]:
         """The leading predictors that are themselves forecasts."""
         return _once_each(design.issued for design in self.designs)
+
+    @cached_property
+    def spreads(self) -> tuple[str, ...]:
+        """The spreads of those that are ensembles."""
+        return _once_each(design.spreads for design in self.designs)
 
     @cached_property
     def static(self) -> tuple[str, ...]:
@@ -174,7 +184,7 @@ class Needs:
     def patience(self) -> dict[str, int]:
         """For how many missing times in a row a variable's past still supports a forecast."""
         longest = gaps.longest_gap(self.pace)
-        reads_response = any(self.response in d.read_up_to_origin for d in self.designs)
+        reads_response = self.response in self.read_up_to_origin
         others = {self.response: max(longest, self.memory)} if reads_response else {}
         return others | dict.fromkeys(self.estimated, longest)
 

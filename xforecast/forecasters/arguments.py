@@ -32,7 +32,7 @@ from xforecast.features.windows import PastStatistic
 from xforecast.labels.categories import holds_labels, refuse_numbers_as_text
 from xforecast.labels.geography import grid_dims
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.issued import is_issued
+from xforecast.labels.issued import ensembles_among, is_issued
 from xforecast.labels.layout import Layout
 from xforecast.labels.source import Source, check_numeric, find_variable
 
@@ -96,7 +96,7 @@ def read_design(
             check_numeric(variable, name, "For dates use features=[xf.Calendar()].")
         elif name not in categorical:
             refuse_numbers_as_text(name, variable, source.dim in variable.dims)
-    issued = [name for name, variable in variables.items() if is_issued(variable)]
+    issued = [name for name in variables if is_issued(source, name)]
     for name in issued:
         if ahead.get(name) != (0,) or name in labelled:
             raise ValueError(
@@ -129,6 +129,7 @@ def read_design(
         tuple(_sized(item, lags) for item in transforms),
         weights,
         _is_multioutput(strategy),
+        ensembles=ensembles_among(source, issued),
     )
     _check_columns(design, n_times)
     return design
@@ -187,7 +188,7 @@ def _variables(
                 f"{name!r} is the response, so it cannot be in {role}: its future is what is "
                 "unknown. Use response_lags for its past."
             )
-        timed = source.dim in variable.dims or is_issued(variable)
+        timed = source.dim in variable.dims or is_issued(source, name)
         lags[name] = _steps(steps, f"{role}[{name!r}]", least, n_times) if timed else ()
         if timed and not lags[name]:
             raise ValueError(f"{role}[{name!r}] has no lags. Give at least lag {least}.")
@@ -237,7 +238,8 @@ def _among_series(feature: AcrossSeries, source: Source) -> AcrossSeries:
     if isinstance(feature, Neighbours):
         dims = feature.dims or grid_dims(source)
     else:
-        dims = feature.dims or tuple(sorted(map(str, source.dims)))
+        spanned = [dim for dim in source.dims if dim not in source.member_dims] or source.dims
+        dims = feature.dims or tuple(sorted(map(str, spanned)))
     for dim in dims:
         one_of(dim, f"series dimension for {feature}:", map(str, source.dims))
     return replace(feature, dims=dims)

@@ -11,9 +11,11 @@ import xarray as xr
 from xforecast.checks import names_in, suggest
 from xforecast.features.design import Design, Lags, Transform
 from xforecast.features.powers import BoxCox, Log
+from xforecast.forecasters.all_leading import all_leading, asks_for_all
 from xforecast.forecasters.recipes import SingleRecipe
 from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.forecasters.zero_shot import ZeroShot
+from xforecast.labels.inputs import Inputs
 
 Value = TypeVar("Value")
 ByResponse: TypeAlias = Value | Mapping[str, Value]
@@ -44,11 +46,17 @@ def response_names(response: Responses) -> Sequence[Any]:
 
 
 def arguments_of(
-    responses: Sequence[str], arguments: Mapping[str, Any]
+    responses: Mapping[str, Inputs],
+    arguments: Mapping[str, Any],
+    shared: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """Give each response its own value of the arguments that are dicts by response."""
-    if len(responses) > 1:  # the first response would use up an iterator
-        arguments = {k: list(v) if isinstance(v, Iterator) else v for k, v in arguments.items()}
+    """Give each response its own value of the arguments that are dicts by response.
+
+    ``shared`` holds any that each response has already, which ``leading="all"`` must know of.
+    """
+    # The first to read an iterator would use it up.
+    arguments = {k: list(v) if isinstance(v, Iterator) else v for k, v in arguments.items()}
+    if len(responses) > 1:
         for name in names_in(arguments.get("leading"), "leading"):
             if name in responses:
                 raise ValueError(
@@ -65,6 +73,11 @@ def arguments_of(
                 )
             for response, own in chosen.items():
                 own[role] = by_name.get(response, default)
+    source = next(iter(responses.values())).source
+    if asks_for_all(arguments.get("leading"), source):
+        roles = {name: {**(shared or {}).get(name, {}), **own} for name, own in chosen.items()}
+        leading = all_leading(arguments["leading"], source, roles)
+        chosen = {name: own | {"leading": leading} for name, own in chosen.items()}
     return chosen
 
 

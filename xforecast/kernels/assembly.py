@@ -126,7 +126,7 @@ class Assembly:
                 values[:, self.times], channels["across", name] = part, values
                 if design.centre_window and variable == design.response:
                     channels["level", name] = recent_level(design, values)
-        for name in design.issued:
+        for name in (*design.issued, *design.spreads):
             for step in self.issued_steps:
                 channels["issue", name, step] = self.issue(tile, name, step)
         if design.weights is not None and design.weights in self.pieces:

@@ -129,7 +129,7 @@ class Conditions:
 def leading_values(call: Call, tile: Tile, name: str) -> np.ndarray:
     """Read the latest value of a leading predictor that each forecast reads."""
     assembly, origins = call.assembly, call.origins
-    if name in assembly.needs.issued:
+    if name not in assembly.needs.known_ahead:
         issues = (assembly.issue(tile, name, step) for step in call.steps)
         return np.stack([shifted(issue, origins, 0) for issue in issues], axis=1)
     lag = assembly.needs.leading_lags[name][0]

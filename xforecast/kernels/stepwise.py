@@ -114,7 +114,7 @@ class Stepwise:
         made = np.empty((panel.n_series, len(origins), n_steps))
         flat = made.reshape(-1, n_steps)
         for done in range(0, n_steps, block):
-            for name in design.issued:
+            for name in (*design.issued, *design.spreads):
                 for step in design.horizon:
                     issue = shifted(panel.channels["issue", name, done + step], origins, 0)
                     paths["issue", name, step] = np.broadcast_to(

@@ -13,14 +13,14 @@ import xarray as xr
 from dask.base import is_dask_collection
 
 from xforecast.checks import as_tuple, listing
-from xforecast.features.columns import as_slice
+from xforecast.features.columns import as_slice, spread_name
 from xforecast.features.needs import Needs
 from xforecast.kernels.assembly import Assembly, Piece
 from xforecast.kernels.tiles import Array, Tile
 from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.categories import passed_with_warning, warn_of_unseen
 from xforecast.labels.clocks import Clock
-from xforecast.labels.issued import ISSUE_DIMS, issue_places
+from xforecast.labels.issued import read_issues
 from xforecast.labels.moving import Indexer, Selections, moved
 from xforecast.labels.source import (
     Data,
@@ -169,8 +169,9 @@ class Inputs:
             arrays[name, where] = array
             pieces.setdefault(name, []).append(Piece((name, where), slots))
 
-        required = (needs.response, *needs.observed, *needs.known_ahead)
-        for name in dict.fromkeys((*required, *as_tuple(needs.weights))):
+        read = (needs.response, *needs.observed, *needs.known_ahead)
+        required = read if needs.response in needs.read_up_to_origin else read[1:]
+        for name in dict.fromkeys((*read, *as_tuple(needs.weights))):
             stretches: dict[str, Stretch] = {"the data": (None, self.ticks, self.ticks >= first)}
             if first < self.ticks.min():
                 history, earlier = self._earlier
@@ -189,10 +190,10 @@ class Inputs:
             add(name, "the data", self._read(needs, name, ())[..., None], slice(0, 1))
         for name in needs.issued:
             steps = np.array(needs.steps_up_to(n_steps))
-            for where, other in self._holders(name):
-                holder = self.source.data if other is None else other
-                places = issue_places(holder, name, self.clock, ticks, steps)
-                add(name, where, self._read(needs, name, ISSUE_DIMS, other, where), places)
+            asked = self._holders(name), ticks, steps, spread_name(name) in needs.spreads
+            for issues in read_issues(self.source, self.clock, name, *asked):
+                for key, array in issues.arrays.items():
+                    add(key, issues.where, array, issues.places)
             if ahead and name in ahead:
                 found = np.max(
                     [np.asarray(piece.slots)[:, stop - 1] for piece in pieces[name]], axis=0
@@ -222,16 +223,12 @@ class Inputs:
             check_numeric(variable, name, "The model reads it as a number.")
         return self.source.array(name, own, other, where)
 
-    def _holders(self, name: str) -> list[tuple[str, xr.Dataset | None]]:
+    def _holders(self, name: str) -> dict[str, xr.Dataset]:
         """List where issues of a forecast are, the most recent last."""
         future = None if self.future is None else self._future(name)
         others = {"history": self._earlier[0], "the data": self.source.data, "future": future}
-        holders = [
-            (where, None if data is self.source.data else data)
-            for where, data in others.items()
-            if data is not None and name in data.variables
-        ]
-        return holders or [("the data", None)]
+        holders = {k: v for k, v in others.items() if v is not None and name in v.variables}
+        return holders or {"the data": self.source.data}
 
     @cached_property
     def _earlier(self) -> tuple[xr.Dataset | None, np.ndarray]:

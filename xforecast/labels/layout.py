@@ -16,6 +16,7 @@ from dask.base import is_dask_collection
 
 from xforecast.checks import brief, listing, names_in, suggest
 from xforecast.kernels.tiles import Array
+from xforecast.labels.members import is_members, over_members
 from xforecast.labels.source import Source, find_labels, find_variable, require_labels
 
 #: The dimensions whose series share learners, or ``...`` for all.
@@ -152,7 +153,15 @@ class Layout:
             f"were not in training, and {needed_by} is learnt for each series. Train on them too, "
             "or do without it."
         )
-        return self._line_up(array, source, (), problem, absent)
+        lacked = self.members_lacked(source)
+        names = [self.axes[place].name for place in lacked]
+        return self._line_up(over_members(array, lacked), source, names, problem, absent)
+
+    def members_lacked(self, source: Source) -> tuple[int, ...]:
+        """Find the axes of ensemble members that the data, being observations, does not have."""
+        named = {*source.dims, *source.coords}
+        axes = enumerate(self.axes)
+        return tuple(i for i, a in axes if a.name not in named and is_members(a.name, a.attrs))
 
     def owner_of(self, labels: Mapping[str, object]) -> tuple[int, ...]:
         """Index a parameter's leading axes by label. Labels on pooled dimensions are ignored."""

@@ -13,7 +13,10 @@ import xarray as xr
 
 from xforecast.checks import brief, listing, suggest
 from xforecast.labels.attributes import grid_mapping_names, is_forecast_time
+from xforecast.labels.blank_stamps import without_blank_rows
 from xforecast.labels.decoding import decoded, plain_values
+from xforecast.labels.issue_dims import with_issue_dims
+from xforecast.labels.members import is_members
 
 Data = xr.Dataset | xr.DataArray
 UNNAMED = "y"
@@ -55,6 +58,7 @@ class Source:
         if not variable.size:
             empty = [name for name, size in variable.sizes.items() if not size]
             raise ValueError(f"{response!r} is empty along {listing(empty)}. Check the selection.")
+        dataset = with_issue_dims(dataset, dataset, str(response))
         source = cls(dataset, str(response), dim, result_name)
         source.reserve("horizon")
         return source
@@ -68,6 +72,11 @@ class Source:
     def dims(self) -> tuple[Hashable, ...]:
         """The series dimensions, in the response's order."""
         return tuple(dim for dim in self.variable.dims if dim != self.dim)
+
+    @cached_property
+    def member_dims(self) -> tuple[str, ...]:
+        """The series dimensions that list an ensemble's members."""
+        return tuple(str(dim) for dim in self.dims if is_members(dim, self.data[dim].attrs))
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -221,13 +230,13 @@ def as_dataset(data: object, name: str, role: str) -> xr.Dataset:
                 f"The array in {role} and one of its coordinates are both known as {name!r}. "
                 "Give the array another name with rename."
             )
-        return decoded(data.to_dataset(name=name))
+        data = data.to_dataset(name=name)
     if not isinstance(data, xr.Dataset):
         raise TypeError(
             f"Pass {role} as an xarray Dataset or DataArray, not {type(data).__name__}. "
             "xf.from_frame turns a table into one."
         )
-    return decoded(data)
+    return without_blank_rows(decoded(data))
 
 
 def find_variable(data: xr.Dataset, name: str, where: str) -> xr.Variable:

@@ -41,7 +41,10 @@ class Timebase:
     def of(cls, index: pd.Index) -> Timebase:
         """Recognise an index."""
         if index.hasnans or (index.dtype.kind == "f" and np.isinf(index).any()):
-            raise ValueError(f"{index.name!r} has missing or infinite stamps. Drop those rows.")
+            raise ValueError(
+                f"{index.name!r} has missing or infinite stamps on rows that hold values. Give "
+                f"them times, or drop them: ds.sel({index.name}=np.isfinite(ds.{index.name}))."
+            )
         if isinstance(index, xr.CFTimeIndex):
             return cls("cftime", "us", index[0].calendar, index[0].has_year_zero)
         if isinstance(index, pd.PeriodIndex):

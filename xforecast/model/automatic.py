@@ -110,7 +110,7 @@ def auto(
         "season": season,
         "bounds": bounds,
     }
-    shared = arguments_of(list(each), asked)
+    shared = arguments_of(each, asked)
     limits = {name: read_bounds(own.pop("bounds")) for name, own in shared.items()}
     designs = {name: read_design(each[name], response_lags=1, **shared[name]) for name in each}
     grouped = {name: {**own, "groupby": groups or None} for name, own in shared.items()}

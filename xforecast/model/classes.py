@@ -22,6 +22,7 @@ from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibration, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.predictors_alone import with_blank_responses
 from xforecast.forecasters.protocol import Recipe
 from xforecast.kernels.scoring import Metric
 from xforecast.labels.datasets import by_response
@@ -100,7 +101,7 @@ class CompactDirectForecaster(Contents):
         Frozen({'time': 2, 'sample': 100})
         """
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
-        each = self._reading(data, future=future)
+        each = self._reading(with_blank_responses(self._fitted, data), future=future)
         return by_response({k: calls.forecast(*v, request) for k, v in each.items()}, self._listed)
 
     def predict(
@@ -119,7 +120,8 @@ class CompactDirectForecaster(Contents):
         Parameters
         ----------
         data : Dataset or DataArray
-            The times to predict, with the response and the predictors.
+            The times to predict, with the response and the predictors. A model that reads nothing
+            of the response's past needs only the predictors.
         history : Dataset, DataArray or long table, optional
             Earlier data. Without it, rows whose lags reach before the data are NaN.
         steps : int, optional
@@ -146,6 +148,7 @@ class CompactDirectForecaster(Contents):
         Frozen({'time': 132, 'horizon': 3})
         """
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
+        data = with_blank_responses(self._fitted, data)
         made = {k: calls.predict(*v, request) for k, v in self._reading(data, history).items()}
         asked = {k: point if spread is None else spread for k, (point, spread) in made.items()}
         return by_response(asked, self._listed)

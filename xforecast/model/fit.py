@@ -82,8 +82,10 @@ def fit(
         such as a series coordinate, is static.
     leading : list of str, or dict of str to lags
         Variables known ahead. Lags count back from the target time; ``n`` means 0 to n and a
-        list means lag 0. One with ``origin`` and ``horizon`` dimensions is itself a forecast,
-        and each row reads the latest issue made by its origin.
+        list means lag 0. ``"all"``, alone or as a key, is every variable that varies in time and
+        is no response, predictor or weight. One with ``origin`` and ``horizon`` dimensions, or
+        their CF equivalents, is itself a forecast, and each row reads the latest issue made by its
+        origin. An ensemble's members give a mean and a spread.
     learner : str or scikit-learn regressor, default "linear"
         ``"linear"``, ``"ranked_lasso"``, ``"tree"``, ``"bag"``, ``"boost"``, ``"gam"``,
         ``"gp"``, ``"kernel"``, ``"svm"``, ``"mlp"``, ``"rnn"``, or any regressor or pipeline.
@@ -106,8 +108,8 @@ def fit(
     weights : str, optional
         A variable that weighs each row, read at the target time. Zero or NaN leaves it out.
     features : list, optional
-        Of `Rolling`, `Expanding`, `EWM`, `Calendar`, `Fourier` and `Seasonal`, and to read other
-        series `EOF`, `Neighbours` and `GroupMean`.
+        Of `Rolling`, `Expanding`, `EWM`, `Calendar`, `Fourier`, `Holidays` and `Seasonal`, and to
+        read other series `EOF`, `Neighbours` and `GroupMean`.
     transform : list, optional
         Of `Log`, `BoxCox`, `Standardize`, `Anomaly`, `Detrend`, `Difference`, `WindowCenter`
         and `FillForward`. They apply in order, and are undone in every result.
@@ -153,7 +155,7 @@ def fit(
         "bounds": bounds,
     }
     limits, recipes = {}, {}
-    for name, own in arguments_of(list(each), asked).items():
+    for name, own in arguments_of(each, asked).items():
         limits[name] = read_bounds(own.pop("bounds"))
         recipes[name] = read_recipe(each[name], pool=pool, groupby=groupby, sample=sample, **own)
     recipes = reading_each_other(recipes)

@@ -108,7 +108,7 @@ class LearnerView:
         facts.append(("Active terms", f"{len(active):,} of {len(names):,}"))
         if not isinstance(engine, RankedLassoEngine):
             return Summary(facts, active)
-        scores = scores_table(parameters, target)
+        scores = scores_table(parameters, target, engine.estimator.gammas)
         return Summary(
             facts,
             active,

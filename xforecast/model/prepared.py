@@ -85,7 +85,7 @@ def prepare(
     response = arguments.pop("response", model)
     read = read_inputs(data, response, arguments.pop("dim", None), arguments.pop("freq", None))
     inputs = {name: with_tables(one, history) for name, one in read.items()}
-    designs = {k: read_design(inputs[k], **v) for k, v in arguments_of([*read], arguments).items()}
+    designs = {k: read_design(inputs[k], **v) for k, v in arguments_of(read, arguments).items()}
     each = {k: Prepared(inputs[k], reading_others(k, designs), None) for k in designs}
     return _joined(each, None, is_listed(response))
 

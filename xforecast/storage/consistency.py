@@ -148,7 +148,8 @@ def _check_calibration(part: Calibrated, series: tuple[int, ...]) -> None:
     needs, conditions, weights = part.needs, part.conditions, part.step_weights
     _require(list(part.steps) == sorted({*part.steps, *needs.horizon[:1]}), "calibrated steps")
     read = {name for name, *_ in (*conditions.numbers, *conditions.labels)}
-    _require(read <= set(needs.leading_lags) and conditions.window <= needs.max_lag, "conditions")
+    known = {*needs.leading_lags, *needs.spreads}
+    _require(read <= known and conditions.window <= needs.max_lag, "conditions")
     _require(len(weights) == N_PATTERNS and min(weights) >= 0, "step weights")
     _require(np.isclose(np.linalg.norm(part.mixing), 1), "mixing")
     n_columns, n_factors = conditions.n_columns, len(part.usual_loadings)

@@ -19,6 +19,7 @@ from xforecast.auto.entries import Entry
 from xforecast.auto.search import Search
 from xforecast.features import across, differences, powers, seasons, transforms, trends, windows
 from xforecast.features.design import Design
+from xforecast.features.holidays import Holidays
 from xforecast.features.seasonal_lags import Seasonal
 from xforecast.forecasters import field_kinds
 from xforecast.forecasters.baselines import Baseline
@@ -112,7 +113,9 @@ PARTS: dict[str, Kind] = {
     "linear engine": record(LinearEngine, "estimator design"),
     "estimator engine": record(EstimatorEngine, "estimator design"),
     "ranked lasso engine": record(RankedLassoEngine, "estimator design"),
-    "ranked lasso": _settings(RankedLasso, "criterion lag_weights periods exogenous keep_path"),
+    "ranked lasso": _settings(
+        RankedLasso, "criterion gamma lag_weights periods exogenous keep_path"
+    ),
     "anchored ridge": _settings(AnchoredRidge, "lags step season differenced"),
     "standardized ridge": _settings(StandardizedRidge, "alpha"),
     "ridge": _settings(Ridge),
@@ -122,11 +125,12 @@ PARTS: dict[str, Kind] = {
         Design,
         "response horizon response_lags pace predictor_lags leading_lags issued static "
         "categorical features transforms weights multioutput levels estimates_gaps least_past "
-        "companions",
+        "companions ensembles",
     ),
     "pace": record(seasons.Pace, "season step_days"),
     "calendar": record(seasons.Calendar, "fields", lambda fields: seasons.Calendar(*fields)),
     "fourier": record(seasons.Fourier, "period order"),
+    "holidays": record(Holidays, "country subdiv before after"),
     "rolling": record(windows.Rolling, "window statistic variable min_periods"),
     "expanding": record(windows.Expanding, "statistic variable"),
     "ewm": record(windows.EWM, "alpha variable"),
