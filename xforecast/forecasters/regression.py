@@ -11,7 +11,7 @@ import numpy as np
 from dask.base import is_dask_collection
 from sklearn.base import BaseEstimator
 
-from xforecast.blocks.run import fit_series
+from xforecast.blocks.run import fit_series, map_series
 from xforecast.checks import warn
 from xforecast.display import Facts, estimator_text
 from xforecast.features.design import Design
@@ -22,6 +22,7 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import GROUP, LEARNT, RANK
 from xforecast.kernels.fitting import Fitting, Measuring
 from xforecast.kernels.forecasting import VALUES
+from xforecast.kernels.lending import Borrowing, Tallying
 from xforecast.kernels.requests import Call
 from xforecast.kernels.stepwise import Stepwise
 from xforecast.kernels.tiles import Array, Arrays, Tile
@@ -33,6 +34,8 @@ from xforecast.learners.choice import engine_for
 from xforecast.learners.engine import Engine
 from xforecast.learners.estimator_engine import EstimatorEngine
 from xforecast.learners.limits import check_options, check_size
+from xforecast.learners.linear.anchored_engine import AnchoredEngine
+from xforecast.learners.linear.borrowing import LEAST_LENDERS, LendingEngine
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +83,12 @@ class Regression(Forecaster):
 
     def layout(self, training: Training) -> Layout:
         """Say which series share learners."""
-        return Layout(training.axes, self.shared, self.groups)
+        return Layout(training.axes, self.shared, self.groups, training.open_along)
 
     def state_for(self, training: Training, source: Source) -> dict[Hashable, Array]:
         """Find each series' learners, its group and the numbers of its transforms."""
+        # A series that is new to a pool may lack those numbers, but must not fail the rest.
+        training = replace(training, open_along=(*training.open_along, *self.shared))
         layout = self.layout(training)
         arrays: dict[Hashable, Array] = {
             name: layout.parameters_for(array, source) for name, array in self.parameters.items()
@@ -97,7 +102,11 @@ class Regression(Forecaster):
 
     def run(self, call: Call, tile: Tile, response: np.ndarray) -> Arrays:
         """Forecast a tile."""
-        return {VALUES: Stepwise(self.engine, call)(tile, response)}
+        groups, ungrouped = tile.arrays[GROUP], tile.flat(GROUP) < 0
+        tile = Tile({**tile.arrays, GROUP: np.maximum(groups, 0)}, tile.shape)
+        values = Stepwise(self.engine, call)(tile, response)
+        values[np.broadcast_to(ungrouped, tile.size)] = np.nan
+        return {VALUES: values}
 
     def facts(self, training: Training) -> Facts:
         """Name the learner, and count its fitted copies."""
@@ -189,9 +198,14 @@ class RegressionRecipe:
 
         def train(part: Engine) -> tuple[Arrays, Arrays]:
             kernel = Fitting(measuring, part, layout.shared_axes, layout.n_groups, layout.describe)
-            return fit_series(kernel, data, lazy)
+            measured, parameters = fit_series(kernel, data, lazy)
+            if isinstance(part, LendingEngine):
+                parameters = _with_effects_shared(part, parameters, layout)
+            return measured, parameters
 
-        (measured, *_), passes = zip(*map(train, engine.passes()), strict=True)
+        (measured, *_), passes = zip(
+            *map(train, _lending(engine, layout, source).passes()), strict=True
+        )
         state = dict(passes[0])
         if len(passes) > 1:
             tables = len(data.shape) + 1
@@ -227,3 +241,25 @@ class RegressionRecipe:
             n_origins *= present.sum(layout.shared_axes).max() / (n_gathered * response.shape[-1])
         check_size(engine, int(pool_size * n_origins * share), int(n_gathered * n_origins * share))
         return replace(engine, sample_share=share)
+
+
+def _lending(engine: Engine, layout: Layout, source: Source) -> Engine:
+    """Have the default learners share the effects of plans, if many have plans of their own.
+
+    A predictor that all series have in common tells each of them as much as any other.
+    """
+    design, n_owners = engine.design, math.prod(axis.size for axis in layout.owners)
+    if type(engine) is not AnchoredEngine or design.multioutput or n_owners < LEAST_LENDERS:
+        return engine
+    variables = source.data.variables
+    names = tuple(n for n in design.known_ahead if set(variables[n].dims) & set(source.dims))
+    return LendingEngine(engine.estimator, design, names=names) if names else engine
+
+
+def _with_effects_shared(engine: LendingEngine, parameters: Arrays, layout: Layout) -> Arrays:
+    places = Tile(parameters, parameters["n_rows"].shape[:-2])
+    every_axis = tuple(range(len(places.shape)))
+    common = fit_series(Tallying(engine, layout.n_groups, every_axis), places)[1]
+    return map_series(
+        Borrowing(engine, layout.n_groups), Tile({**parameters, **common}, places.shape)
+    )

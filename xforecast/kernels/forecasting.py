@@ -34,6 +34,8 @@ class Forecasting:
     dtype: DTypeLike
     targets: np.ndarray | None = None
     warns: bool = False  # for lazy results, whose series cannot be counted beforehand
+    #: Amends the forecasts of series that have little or no past.
+    standing_in: Callable[[Tile, np.ndarray, np.ndarray, np.ndarray | None], None] | None = None
 
     @property
     def outputs(self) -> Outputs:
@@ -60,6 +62,8 @@ class Forecasting:
         made = dict(self.run(call, tile, response))
         values = clip(made[VALUES], tile)
         has_data = blank_unsupported(call, tile, response, values)
+        if self.standing_in is not None:
+            self.standing_in(tile, response, values, made.get(SPREAD))
         if call.request.cumulative:
             made[VALUES] = values = values.cumsum(axis=1)
         if SPREAD in made:

@@ -16,9 +16,9 @@ from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.anchors import Lags
 from xforecast.learners.linear.extent import Extent, recent_mean
 from xforecast.learners.linear.linear_engine import LinearEngine
-from xforecast.learners.linear.moments import Owned
+from xforecast.learners.linear.moments import Moments, Owned
 from xforecast.learners.linear.ranges import RANGE_MARGIN, trusted_range
-from xforecast.learners.linear.shrinkage import in_proportion, solve_anchored
+from xforecast.learners.linear.shrinkage import NO_PLACES, Corrected, in_proportion, solve_anchored
 from xforecast.learners.linear.spike_guard import SpikeGuard
 from xforecast.learners.linear.spikes import guard_lags
 
@@ -39,6 +39,11 @@ class AnchoredEngine(LinearEngine):
             "level": ((), np.float64),
             **guards,
         }
+
+    @property
+    def unsure(self) -> np.ndarray:
+        """The places of the columns whose coefficients' covariance a subclass wants."""
+        return NO_PLACES
 
     def summarise(self, panel: Panel, ownership: Ownership) -> tuple[Owned, Extent]:
         """Measure each owner's extent and moments, once spikes are taken out."""
@@ -75,13 +80,15 @@ class AnchoredEngine(LinearEngine):
         places = np.searchsorted(extent.owners, owners)
         level, recent, mean_jump = extent.means[:, places]
         lags, n_changes = self._lags, extent.n_changes[places]
-        solution = solve_anchored(moments, lags, n_changes, recent if self._reads_levels else None)
+        recent = recent if self._reads_levels else None
+        solution = solve_anchored(moments, lags, n_changes, recent, self.unsure)
         if self._reads_levels:
             size, jump, *signed = extent.smallest[places].T
             # Series on both sides of zero, such as anomalies, have a mean that is no scale.
             jump_share = np.where(np.max(signed, axis=0) < 0, 1, jump / mean_jump)
             solution = in_proportion(solution, moments, lags, size, jump_share)
-        solved = {"n_rows": moments.n_rows, **solution._asdict()}
+        solved = {"n_rows": moments.n_rows, **self._reported(solution, moments)}
+        solved |= {"coef": solution.coef, "intercept": solution.intercept}
         solved["spike_limit"] = extent.spike_limit[places, None]
         solved["level"] = level[:, None]
         solved["step"] = self._lags.steps[None, :, -1]
@@ -140,6 +147,10 @@ class AnchoredEngine(LinearEngine):
         learner.level_ = float(parameters["level"])
         ranges = (parameters.get(name, np.empty(0)) for name in ("low", "high"))
         return learner.with_ranges(self._ranged, *ranges)
+
+    def _reported(self, solution: Corrected, moments: Moments) -> dict[str, np.ndarray]:
+        """Let a subclass give more outputs."""
+        return {}
 
     def _guard(
         self, block: np.ndarray, places: list[int], parameters: Parameters, table: int

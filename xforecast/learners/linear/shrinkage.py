@@ -18,7 +18,12 @@ from xforecast.learners.linear.anchors import (
     rounding_variance,
 )
 from xforecast.learners.linear.moments import Moments, diagonal
-from xforecast.learners.linear.solve import least_squares, residual_squares, varying_scatter
+from xforecast.learners.linear.solve import (
+    inverse_rows,
+    least_squares,
+    residual_squares,
+    varying_scatter,
+)
 
 #: The prior deviation of the correction to lag 1. As in the Minnesota prior, older lags get less.
 LAG_DEVIATION = 0.15
@@ -30,6 +35,7 @@ PROOF_ROWS = 300
 LEAST_EXPLAINED = 0.1
 #: A penalty, relative to a column's own variance, that only keeps collinear columns solvable.
 LEAST_PENALTY = 1e-10
+NO_PLACES = np.empty(0, int)
 
 
 class Corrected(NamedTuple):
@@ -38,14 +44,21 @@ class Corrected(NamedTuple):
     coef: np.ndarray  # (owner, table, target, predictor)
     intercept: np.ndarray  # (owner, table, target)
     unexplained: np.ndarray  # (owner, table): the share of the anchor's error that is noise
+    noise: np.ndarray  # (owner, table): its variance
+    covariance: np.ndarray  # (owner, table, unsure, predictor): of the coefficients' errors
 
 
 def solve_anchored(
-    moments: Moments, lags: Lags, n_changes: np.ndarray, recent: np.ndarray | None
+    moments: Moments,
+    lags: Lags,
+    n_changes: np.ndarray,
+    recent: np.ndarray | None,
+    unsure: np.ndarray = NO_PLACES,
 ) -> Corrected:
     """Fit (owner, table) moments.
 
     Each owner has its `Jumps.n_changes`, and its `recent_mean` if lags and targets are levels.
+    The covariance is found for the columns at the places ``unsure``.
     """
     size, is_lag = len(lags.numbers), lags.follows_level
     moments = moments._replace(scatter=varying_scatter(moments))
@@ -96,7 +109,8 @@ def solve_anchored(
         reverting = np.clip(1 - coef.sum(axis=-1), 0, 1)
         change = (recent[:, None, None] - mean_target) * reverting**2 * noisy
         intercept += change * (change**2 / (change**2 + noise / rows))
-    return Corrected(coef, intercept, unexplained[..., 0])
+    covariance = inverse_rows(system, penalty, unsure) * (noise[..., :1] * row_weight)[..., None]
+    return Corrected(coef, intercept, unexplained[..., 0], noise[..., 0], covariance)
 
 
 def in_proportion(

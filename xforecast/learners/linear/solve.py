@@ -111,6 +111,16 @@ def least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> n
     return coef
 
 
+def inverse_rows(scatter: np.ndarray, penalty: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Return some rows of the inverse of the predictors' penalised scatter. A constant's is 0."""
+    size = penalty.shape[-1]
+    if not len(places):
+        return np.empty((*scatter.shape[:-2], 0, size))
+    system = _penalised(scatter[..., :size, :size], penalty, size)
+    rows = np.linalg.solve(system, np.eye(size)[:, places]).mT
+    return rows * (diagonal(scatter)[..., places, None] > 0)
+
+
 def residual_squares(scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Return what least squares on the first ``size`` columns leaves of the rest, and their rank.
 

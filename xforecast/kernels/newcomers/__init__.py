@@ -1,0 +1,1 @@
+"""Forecasting series that have little or no past, from what the others have shown."""

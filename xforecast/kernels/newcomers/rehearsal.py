@@ -1,0 +1,254 @@
+"""Forecasting established series as if they were new, to see how far off that is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xforecast.features.transforms import series_mean
+from xforecast.kernels.newcomers.likeness import Likeness
+from xforecast.kernels.newcomers.outlook import Own, Scaling, error_unit, unlinked
+from xforecast.kernels.newcomers.usual import (
+    Levels,
+    fit_scaling,
+    fit_swings,
+    label_effects,
+    usual_values,
+)
+from xforecast.kernels.shapes import fit_shape, normal_scores
+from xforecast.kernels.spreading import HEIGHTS, SCORES, heights
+
+N_FOLDS = 5
+N_ORIGINS = 6
+DOUBTS = (0.0, 0.3, 1.0, 3.0, 10.0, 30.0)  # how many of its own values the usual level may be worth
+FADES = (0.1, 0.6, 0.85, 0.95, 1.0)  # what a value may be worth beside the one after it
+SMALL = 0.1  # the share of a typical level that is added before taking logarithms
+SETTLED = 28  # the values after which a series' own learners take over, if most have far more
+
+
+def parameter_shapes(likeness: Likeness) -> dict[str, tuple[int, ...]]:
+    """List what is learnt. A case is a new label along one dimension, or lastly along none."""
+    n_cases, n_ages, n_columns = len(likeness.dims) + 1, len(likeness.ages), likeness.n_columns
+    return {
+        **dict.fromkeys(("ratios", "counts", "least", "settled", "constant"), ()),
+        "scaling": (len(Scaling._fields), n_columns),
+        "swings": (n_columns,),
+        "slopes": (n_columns,),
+        "effects": (sum(likeness.sizes),),
+        "unknown": (len(likeness.sizes),),
+        **dict.fromkeys(("doubt", "fade", "together"), (n_cases,)),
+        "lasting": (n_cases, n_ages),
+        "sizes": (n_cases, n_ages, len(likeness.steps)),
+        "shape": (2, len(HEIGHTS), len(SCORES)),  # with no values of its own, and with some
+    }
+
+
+class Usual(NamedTuple):
+    """What `usual_values` needs, and the constant that makes its mean right."""
+
+    effects: np.ndarray
+    unknown: np.ndarray
+    slopes: np.ndarray
+    constant: float
+
+
+@dataclass(frozen=True, eq=False)
+class Rehearsal:
+    """The recent level of every series, and the last times of the first few."""
+
+    likeness: Likeness
+    n_recent: int
+    levels: np.ndarray
+    raw_means: np.ndarray  # (series, trait)
+    codes: np.ndarray  # (series, factor)
+    least_values: np.ndarray
+    n_values: np.ndarray
+    values: np.ndarray  # (few series, time)
+    raw_table: np.ndarray  # (few series, time, column)
+
+    def parameters(self) -> dict[Any, np.ndarray]:
+        """Learn everything that `parameter_shapes` lists."""
+        cases = [self._rehearsed(case) for case in range(len(self.likeness.dims) + 1)]
+        learnt: dict[str, Any] = {key: [case[key] for case in cases] for key in cases[0]}
+        errors, above = (np.array(learnt.pop(key)) for key in ("errors", "above"))
+        n_labels = min([len(self.values), *(size for _, size in self.likeness.dims)])
+        learnt["shape"] = [
+            _shape(errors[:, :1], above[:, :1], 3 * n_labels),
+            _shape(errors[:, 1:], above[:, 1:], 3 * len(self.values)),
+        ]
+        learnt |= self._usual(np.arange(len(self.levels)))._asdict()
+        learnt |= {"ratios": self._ratios, "counts": self._counts, "least": self._least}
+        learnt |= {"scaling": self._scaling, "swings": self._swings}
+        learnt["settled"] = min(SETTLED, np.median(self.n_values) // 4)
+        return {key: np.array(value, float) for key, value in learnt.items()}
+
+    # What all series show
+
+    @cached_property
+    def _ratios(self) -> bool:
+        return bool(self.least_values.min() >= 0 and self.levels.max() > 0)
+
+    @cached_property
+    def _counts(self) -> bool:
+        return self._ratios and not np.nansum(self.values % 1)
+
+    @cached_property
+    def _least(self) -> float:
+        """A level that is small beside nearly every series."""
+        return SMALL * np.quantile(self.levels[self.levels > 0], 0.25) if self._ratios else 0.0
+
+    @cached_property
+    def _scaling(self) -> Scaling:
+        n_waves = self.likeness.n_columns - self.likeness.n_traits
+        means = np.pad(self.raw_means, ((0, 0), (0, n_waves)), constant_values=np.nan)
+        rows = np.vstack([*self.raw_table, means])
+        return fit_scaling(self.likeness, rows, self._ratios)
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        table, static = self._scaling(self.raw_table), np.s_[..., : len(self.likeness.attributes)]
+        table[static] = np.nan_to_num(table[static])
+        return table
+
+    @cached_property
+    def _size(self) -> np.ndarray:
+        """The (series, 1) level of each of the few, by which they all count alike."""
+        return series_mean(self.values) + self._least if self._ratios else np.ones((1, 1))
+
+    @cached_property
+    def _swings(self) -> np.ndarray:
+        return fit_swings(self.values / self._size, self._table, self._ratios)
+
+    @cached_property
+    def _regression(self) -> Levels:
+        traits = Scaling(*np.array(self._scaling)[:, : self.likeness.n_traits])
+        levels = np.log(self.levels + self._least) if self._ratios else self.levels
+        means = np.nan_to_num(traits(self.raw_means))
+        return Levels(self.likeness, levels, means, self.codes, self._ratios)
+
+    @cached_property
+    def _lasting_part(self) -> np.ndarray:
+        """The matrix that guesses the means of a series' traits from their values at one time.
+
+        A low price may be the mark of a cheap product, or of an offer, and the two sell differently.
+        """
+        means = self._regression.means
+        recent = self._table[:, -self.n_recent :, : means.shape[1]]
+        moves = (
+            np.nan_to_num(recent - means[: len(recent), None]).reshape(
+                recent[..., :1].size or 1, -1
+            )
+            if means.shape[1]
+            else np.empty((1, 0))
+        )
+        between, within = means.T @ means / len(means), moves.T @ moves / len(moves)
+        return np.linalg.solve(between + within + 1e-6 * np.eye(len(within)), between)
+
+    def _usual(self, rows: np.ndarray) -> Usual:
+        """Learn from some of the series."""
+        _, effects, unknown, between = self._regression.solve(rows)
+        slopes, n_traits = self._swings.copy(), len(between)
+        slopes[:n_traits] += self._lasting_part @ (between - slopes[:n_traits])
+        # Each series is taken at the means of its traits, and the few show what varying adds.
+        found, means = label_effects(self.codes, effects), self._regression.means
+        steady = usual_values(found, unknown, means[:, None], slopes[:n_traits], self._ratios)[:, 0]
+        if not self._ratios:
+            return Usual(effects, unknown, slopes, np.mean((self.levels - steady)[rows]))
+        moves = np.nan_to_num(
+            self._table[:, -self.n_recent :] @ slopes
+            - (means @ slopes[:n_traits])[: len(self.values), None]
+        )
+        sizes = np.exp(self._regression.model.table @ self._regression.model.solve(rows))[rows]
+        ratio = np.average((self.levels / steady)[rows], weights=steady[rows] / sizes)
+        return Usual(effects, unknown, slopes, ratio / np.exp(moves).mean())
+
+    # How they would have fared
+
+    def _as_new(self, case: int) -> np.ndarray:
+        """Return the few's usual (series, time) values, learnt without their label in a case."""
+        held = self.codes[:, case] if case < len(self.likeness.dims) else np.arange(len(self.codes))
+        folds = np.unique(held, return_inverse=True)[1] % N_FOLDS
+        usual = np.full(self.values.shape, np.nan)
+        for fold in np.unique(folds[: len(usual)]) if folds.any() else ():
+            effects, unknown, slopes, constant = self._usual(np.flatnonzero(folds != fold))
+            rows = np.flatnonzero(folds[: len(usual)] == fold)
+            found = label_effects(self.codes[rows], effects)
+            values = usual_values(found, unknown, self._table[rows], slopes, self._ratios)
+            usual[rows] = values * constant if self._ratios else values + constant
+        return usual
+
+    def _rehearsed(self, case: int) -> dict[str, Any]:
+        """Choose how far to trust a newcomer's own values, and measure the errors that leaves."""
+        likeness, ratios, n_times = self.likeness, self._ratios, self.values.shape[-1]
+        window, steps = likeness.window, np.array(likeness.steps)
+        last = n_times - 1 - steps[-1]
+        origins = np.linspace(max(last - self.n_recent + steps[-1] // 2, 0), last, N_ORIGINS)
+        origins = np.unique(origins.round().astype(int))
+        targets, swing = np.add.outer(steps, origins), unlinked(self._table @ self._swings, ratios)
+        usual, outcomes = self._as_new(case)[:, targets], self.values[:, targets]
+        past = [
+            np.pad(a, ((0, 0), (window, 0)), constant_values=np.nan) for a in (self.values, swing)
+        ]
+
+        def own_sums(fade: float) -> Own:
+            """Give (age, series, 1, origin) sums, as if each series were that young."""
+            each = [
+                Own.of(
+                    *past,
+                    origins + window,
+                    fade ** np.arange(window)[None] * (np.arange(window) < age),
+                )
+                for age in likeness.ages
+            ]
+            return Own(*np.swapaxes(each, 0, 1))
+
+        owns, ahead = {fade: own_sums(fade) for fade in FADES}, swing[:, targets]
+
+        def loss(choice: tuple[float, float]) -> float:
+            made = owns[choice[0]].forecast(usual, ahead, choice[1], ratios)
+            return float(np.nansum((made - outcomes) ** 2 / self._size[..., None]))
+
+        fade, doubt = min(product(FADES, DOUBTS), key=loss)
+        made = owns[fade].forecast(usual, ahead, doubt, ratios)
+        unit = error_unit(made, ratios, self._counts, self._least)
+        errors = (outcomes - made) / unit
+        sizes = _mean(np.abs(errors), (1, 3))
+        unmeasured = 1.0 if ratios else np.nanstd(self.values)
+        sizes = np.maximum(np.nan_to_num(sizes, nan=unmeasured), 1e-9 * unmeasured + 1e-300)
+        errors /= sizes[:, None, :, None]
+        above = heights(made, unit * sizes[:, None, :, None], np.array(0 if ratios else -np.inf))
+        model = self._regression.model
+        shared = model.variances[case] if case < len(likeness.dims) else 0
+        return {
+            "fade": fade,
+            "doubt": doubt,
+            "together": shared / (shared + model.noise),
+            "lasting": [_lasting(*pair) for pair in zip(errors, above, strict=True)],
+            "sizes": sizes,
+            "errors": errors,
+            "above": above,
+        }
+
+
+def _mean(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    count = np.count_nonzero(values == values, axis=axes)
+    return np.nansum(values, axes) / np.where(count > 0, count, np.nan)
+
+
+def _shape(errors: np.ndarray, above: np.ndarray, n_independent: int) -> np.ndarray:
+    scored = ~np.isnan(errors)
+    return fit_shape(errors[scored], above[scored], np.ones(scored.sum()), n_independent)
+
+
+def _lasting(errors: np.ndarray, above: np.ndarray) -> float:
+    """Return the correlation between the steps of (series, step, origin) errors."""
+    scores, scored = errors.copy(), ~np.isnan(errors)
+    scores[scored] = normal_scores(errors[scored], above[scored])
+    first, second = np.triu_indices(errors.shape[1], 1)
+    together = _mean(scores[:, first] * scores[:, second], (0, 1, 2))
+    alone = _mean(scores**2, (0, 1, 2))
+    return float(np.clip(together / alone, 0, 1)) if alone > 0 and together == together else 0.5
