@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from xforecast.display import Facts
 from xforecast.features.needs import Needs
 from xforecast.forecasters.bounds import Bounds
+from xforecast.forecasters.calibrated import Calibration, point_forecaster
 from xforecast.forecasters.protocol import Forecaster, Recipe
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.forecasting import VALUES
@@ -76,3 +77,14 @@ class Given(Forecaster):
     def facts(self, training: Training) -> Facts:
         """List nothing."""
         return []
+
+
+def unadjusted(forecaster: Forecaster) -> Forecaster:
+    """Return the forecaster that lies under any calibration and adjustment."""
+    point = point_forecaster(forecaster)
+    return point.parts[0] if isinstance(point, Adjusting) else point
+
+
+def with_point_forecaster(forecaster: Forecaster, point: Forecaster) -> Forecaster:
+    """Put other point forecasts under a forecaster's calibration, if it has one."""
+    return replace(forecaster, parts=(point,)) if isinstance(forecaster, Calibration) else point

@@ -1,0 +1,1 @@
+"""Reconciliation: forecasting totals too, and making the series agree with them."""
