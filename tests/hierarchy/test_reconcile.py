@@ -1,5 +1,7 @@
 """``reconcile`` through the public calls. The oracle fits each total as a user would by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -9,6 +11,8 @@ from sklearn.tree import DecisionTreeRegressor
 import xforecast as xf
 from dense_reconciliation import least_squares, shrunk
 from samples import no_compute, panel
+from xforecast.auto import sampling
+from xforecast.storage.consistency import check_model
 
 DATA = panel(n_times=70)
 TRAIN, TEST = DATA.isel(time=slice(60)), DATA.isel(time=slice(60, None))
@@ -90,7 +94,8 @@ def test_a_level_can_be_a_variable_or_an_unlabelled_dimension(model):
 
 def test_a_series_with_no_label_is_in_no_total_of_that_level():
     data = TRAIN.assign_coords(zone=("store", np.array(["in", "in", None, None], object)))
-    assert "1 by zone" in repr(model := fit(data).reconcile("zone", method="ols"))
+    model = fit(data).reconcile("zone", method="ols")
+    assert "1 by zone" in repr(model)
     change = (model.forecast(data) - fit(data).forecast(data)).isel(time=0, item=0).values
     np.testing.assert_allclose(change[[0, 2]], change[[1, 3]])
     assert abs(change[0] - change[2]) > 1e-4
@@ -129,6 +134,26 @@ def test_quantiles_and_samples_follow_the_reconciled_forecasts(calibrates_first)
     assert abs(drawn - total).max() < moved / 4
     low, high = model.forecast(data, quantiles=[0.1, 0.9]).transpose("quantile", ...)
     assert ((low < model.forecast(data)) & (model.forecast(data) < high)).all()
+
+
+@pytest.mark.parametrize("features", [None, xf.GroupMean("state")])
+def test_many_series_are_calibrated_on_the_hierarchy_of_a_sample(monkeypatch, features):
+    monkeypatch.setattr(sampling, "SAMPLE_VALUES", 4 * 60)
+    data = TRAIN.assign_coords(zone=("item", [np.nan, 1, np.nan]))
+    model = fit(data, features=features).reconcile("state", "zone")
+    calibrated = model.calibrate()
+    close(calibrated.forecast(data), model.forecast(data))
+    low, high = calibrated.predict(TEST, history=data, quantiles=[0.1, 0.9]).transpose(
+        "quantile", ...
+    )
+    assert 0.65 < ((low < TEST.y) & (TEST.y < high)).mean() < 0.95
+
+
+def test_a_file_whose_totals_do_not_match_is_refused(model):
+    forecaster = model._fitted.forecaster
+    spoilt = replace(forecaster, totals=forecaster.totals[::-1])
+    with pytest.raises(ValueError, match="does not agree with its totals"):
+        check_model(replace(model._fitted, forecaster=spoilt))
 
 
 def test_quantiles_need_calibration(model):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -145,12 +144,9 @@ class AddingUp:
 def _each_value(
     change: Callable[..., np.ndarray], values: Array, labels: tuple[object, ...], dtype: type
 ) -> Array:
-    options: dict[str, Any] = {
-        "kwargs": {"labels": labels},
-        "dask": "parallelized",
-        "output_dtypes": [dtype],
-    }
-    return xr.apply_ufunc(change, values, **options)
+    if isinstance(values, np.ndarray):
+        return change(values, labels)
+    return values.map_blocks(change, labels=labels, meta=np.empty((0,) * values.ndim, dtype))
 
 
 def _numbered(values: np.ndarray, labels: tuple[object, ...]) -> np.ndarray:
