@@ -10,6 +10,7 @@ from xforecast.evaluation.result import Evaluation
 from xforecast.features.across import EOF, GroupMean, Neighbours
 from xforecast.features.columns import Column
 from xforecast.features.differences import Difference, FillForward, WindowCenter
+from xforecast.features.holidays import Holidays
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.seasons import Calendar, Fourier
@@ -31,6 +32,7 @@ from xforecast.model.prepared import Prepared
 from xforecast.storage.errors import ModelFileError
 from xforecast.tables.delimited import read_csv
 from xforecast.tables.frames import from_frame
+from xforecast.tables.long import to_frame
 from xforecast.version import __version__ as __version__
 
 __all__ = [
@@ -55,6 +57,7 @@ __all__ = [
     "Fourier",
     "GroupMean",
     "Holdout",
+    "Holidays",
     "LearnerError",
     "Log",
     "ModelFileError",
@@ -75,4 +78,5 @@ __all__ = [
     "load",
     "plot",
     "read_csv",
+    "to_frame",
 ]
