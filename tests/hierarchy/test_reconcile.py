@@ -226,6 +226,39 @@ def test_issued_forecasts_and_an_unnamed_future_reach_the_totals():
     close(found, known.forecast(TRAIN, future=DATA.price.rename(None)))
 
 
+def test_an_ensemble_of_issues_is_read_by_its_standard_names():
+    leads = [DATA.price.shift(time=-h) for h in (1, 2, 3)]
+    issues = xr.concat(leads, "horizon").assign_coords(horizon=[1, 2, 3]).rename(time="origin")
+    issues = xr.concat([issues, issues + DATA.plan.rename(time="origin")], "member")
+    published = issues.rename(origin="start", horizon="lead").drop_vars("start")
+    published.coords["made"] = "start", np.arange(70), {"standard_name": "forecast_reference_time"}
+    published.lead.attrs["standard_name"] = "forecast_period"
+    found, expected = (
+        fit(data, leading=["issues"]).reconcile(*LEVELS).forecast(data)
+        for data in (TRAIN.assign(issues=published), TRAIN.assign(issues=issues))
+    )
+    close(found, expected)
+    model = fit(TRAIN.assign(issues=issues), leading=["issues"]).reconcile(*LEVELS)
+    close(model.forecast(TRAIN, future=issues.sel(origin=59).rename("issues")), expected)
+
+
+@pytest.mark.parametrize("chunks", [None, {"store": 3}])
+def test_each_scenario_is_reconciled_on_its_own(chunks):
+    model = fit(leading=["price"]).reconcile(*LEVELS)
+    plans = TEST[["price"]] + xr.DataArray([0, 2], {"scenario": ["usual", "dear"]})
+    found = model.forecast(TRAIN.chunk(chunks) if chunks else TRAIN, future=plans).compute()
+    for name in "usual", "dear":
+        expected = model.forecast(TRAIN, future=plans.sel(scenario=name, drop=True))
+        close(found.sel(scenario=name, drop=True), expected)
+
+
+def test_stacked_series_and_uneven_origins(model):
+    flat = DATA.stack(series=SERIES)
+    found = fit(flat.isel(time=slice(60))).reconcile(*LEVELS).backtest(flat, origins=[59, 60, 64])
+    expected = model.backtest(DATA).forecasts.sel(origin=[59, 60, 64])
+    np.testing.assert_allclose(found.forecasts, expected.stack(series=SERIES))
+
+
 def test_a_series_that_is_new_to_a_pool_is_left_as_it_is():
     plain = fit(known := TRAIN.drop_sel(store="b"), pool=...)
     found = plain.reconcile("state").forecast(TRAIN)

@@ -20,6 +20,7 @@ from xforecast.kernels.field_channels import FIELD
 from xforecast.kernels.field_passes import Transforming
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
+from xforecast.labels.issue_dims import with_issue_dims
 from xforecast.labels.source import Source, as_dataset
 
 TOTAL = "<total>"  # the one series dimension of a level's data, named as no user's is
@@ -88,16 +89,21 @@ class AddingUp:
     def _averaged(self, holder: xr.Dataset, names: Collection[str], where: str) -> xr.Dataset:
         """Average the named variables that differ between series, and keep the others."""
         source = self.inputs.source
+        is_data, holder = (
+            holder is source.data,
+            with_issue_dims(holder, source.data, source.response),
+        )
         variables: dict[Hashable, xr.Variable] = {}
         for name in (name for name in names if name in holder.variables):
             variable = holder.variables[name]
             own = tuple(dim for dim in variable.dims if dim not in source.dims)
             if len(own) < variable.ndim:
-                values = source.array(name, own, None if holder is source.data else holder, where)
+                values = source.array(name, own, None if is_data else holder, where)
                 variable = xr.Variable((TOTAL, *own), self._means(values, name))
             variables[name] = variable
         dims = {source.dim, *(dim for variable in variables.values() for dim in variable.dims)}
-        coords = {dim: holder[dim].variable for dim in dims if dim in holder.coords}
+        # A scalar coordinate may say when a forecast was issued.
+        coords = {k: v.variable for k, v in holder.coords.items() if k in dims or not v.ndim}
         return xr.Dataset({k: v for k, v in variables.items() if k not in coords}, coords)
 
     def _means(self, values: Array, name: str) -> Array:

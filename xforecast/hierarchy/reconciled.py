@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -112,6 +112,13 @@ class Reconciled(Adjusting):
     def adjusted(self, values: Array, job: Job, training: Training, bounds: Bounds) -> Array:
         """Forecast the totals, and move the series towards them."""
         source = job.inputs.source
+        if source.scenarios:  # each has totals of its own
+            axis = source.dims.index(dim := source.scenarios[0])
+            each = [
+                self.adjusted(np.take(values, n, axis), _in_scenario(job, dim, n), training, bounds)
+                for n in range(source.shape[axis])
+            ]
+            return np.stack(each, axis)
         members = self._members_for(training, source)
         adding = AddingUp(
             job.inputs, members, self.categories, self.needs.pace, self._first_read(job)
@@ -239,6 +246,14 @@ class Reconciling:
             parts=(point_forecaster(model.forecaster),),
         )
         return with_point_forecaster(model.forecaster, reconciled)
+
+
+def _in_scenario(job: Job, dim: Hashable, number: int) -> Job:
+    source, future = job.inputs.source, job.inputs.future
+    assert future is not None
+    data, future = source.data.isel({dim: number}, drop=True), future.isel({dim: number}, drop=True)
+    source = replace(source, data=data, scenarios=source.scenarios[1:])
+    return job._replace(inputs=replace(job.inputs, source=source, future=future))
 
 
 def _extent(needs: Needs) -> object:
