@@ -50,6 +50,7 @@ class Case:
     arguments: dict
     options: dict
     chunks: dict
+    method: str | None  # of reconciling
 
     @classmethod
     def draw(cls, seed):
@@ -92,10 +93,12 @@ class Case:
         if seed % 2 and isinstance(stamps, pd.DatetimeIndex):
             arguments["features"] += [xf.Holidays("GB", "ENG", after=0)]
         chunks = {"time": pick([-1, 37]), "store": pick([-1, 3]), "item": pick([-1, 1])}
+        method = pick([None, None, None, "mint", "mint", "ols"])
         if seed % 4 == 3:
             taken = ("horizon", "season", "predictors", "leading", "weights")
-            return cls(data, "auto", {name: arguments[name] for name in taken}, options, chunks)
-        return cls(data, "fit", arguments, options, chunks)
+            arguments = {name: arguments[name] for name in taken}
+            return cls(data, "auto", arguments, options, chunks, method)
+        return cls(data, "fit", arguments, options, chunks, method)
 
     def until(self, data, position):
         return data.sel(time=data.time.isin(self.data.time[:position]))
@@ -104,6 +107,8 @@ class Case:
         responses = ["z", "y"] if "z" in data else "y"
         train = getattr(self.until(data, N_TRAINED).direct, self.verb)
         model = train(responses, **self.arguments)["y"]
+        if self.method:
+            model = model.reconcile("state", ["state", "item"], method=self.method)
         if self.options["quantiles"] or "samples" in self.options:
             return model.calibrate(xf.Holdout(15), steps=self.options["steps"])
         return model

@@ -11,6 +11,7 @@ import speed
 import sweep
 import uncertainty
 
+import hierarchy
 import learners
 
 TABLES = {
@@ -33,6 +34,8 @@ TABLES = {
         accuracy.grids,
         fields.skill_on_fields,
         fields.cost_of_fields,
+        hierarchy.reconciled,
+        hierarchy.reconciling_cost,
         scale.out_of_core,
         scale.streaming,
         scale.global_grid,

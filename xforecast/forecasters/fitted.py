@@ -20,7 +20,7 @@ from xforecast.features.windows import EWM, Expanding, Rolling
 from xforecast.forecasters.bounds import Bounds, bounds_for
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.feedback import fed_back
-from xforecast.forecasters.given import Adjusting, Given, Job
+from xforecast.forecasters.given import Adjusting, Given, Job, unadjusted, with_point_forecaster
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import HAS_DATA, Assembly
@@ -258,16 +258,15 @@ class Fitted:
         """Make the point forecasts that tiles cannot, and return a model that just holds them."""
         point = point_forecaster(self.forecaster)
         if isinstance(point, Adjusting):
-            values = replace(self, forecaster=point.parts[0]).point_forecasts(job)
+            plain = self.map_models(lambda m: replace(m, forecaster=unadjusted(m.forecaster)))
+            values = replace(plain, rounds=self.rounds).point_forecasts(job)
             values = point.adjusted(values, job, self.training, self.bounds)
         elif self.feeds_back_together(job.steps) and not isinstance(point, Given):
             values = self._fed_back(job)
         else:
             return None
-        given: Forecaster = Given(self.needs, point.pools, state={VALUES: values})
-        if point is not self.forecaster:
-            given = replace(self.forecaster, parts=(given,))
-        return replace(self, forecaster=given)
+        given = Given(self.needs, point.pools, state={VALUES: values})
+        return replace(self, forecaster=with_point_forecaster(self.forecaster, given))
 
     def _fed_back(self, job: Job) -> Array:
         rounds, key = {} if self.rounds is None else self.rounds, job[1:]

@@ -116,8 +116,9 @@ class Inputs:
         return Inputs(source, self.clock, whole=whole, selections=self.selections)
 
     def keeping(self, names: Collection[Hashable]) -> Inputs:
-        """Drop the data variables that are not named, nor describe the response."""
+        """Drop the data variables that are not named, nor describe the response or its series."""
         data, kept = self.source.data, {*names, *self.source.metadata_names}
+        kept |= {name for name, v in data.variables.items() if {*v.dims} <= {*self.source.dims}}
         unnamed = [name for name in data.data_vars if name not in kept]
         if not unnamed:
             return self

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -19,11 +19,13 @@ from xforecast.evaluation.result import Evaluation
 from xforecast.evaluation.retraining import cross_validate
 from xforecast.evaluation.several import Evaluations
 from xforecast.forecasters.bounds import Bounds
-from xforecast.forecasters.calibrated import Calibration, point_forecaster
+from xforecast.forecasters.calibrated import Calibration
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.given import unadjusted
 from xforecast.forecasters.predictors_alone import with_blank_responses
 from xforecast.forecasters.protocol import Recipe
+from xforecast.hierarchy.reconciled import reconcile
 from xforecast.kernels.scoring import Metric
 from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
@@ -272,7 +274,7 @@ class CompactDirectForecaster(Contents):
         """
         members = []
         for fitted in self._fitted.answering().values():
-            point = point_forecaster(fitted.forecaster)
+            point = unadjusted(fitted.forecaster)
             parts = point.parts if isinstance(point, Ensemble) else (point,)
             members += [CompactDirectForecaster(replace(fitted, forecaster=p)) for p in parts]
         return tuple(members)
@@ -483,6 +485,39 @@ class DirectForecaster(CompactDirectForecaster):
         with showing_progress("Calibrating" if progress else None):
             fitted = _calibrated(model._fitted, self._inputs, partition, request.steps)
         return replace(model, _fitted=fitted)
+
+    def reconcile(
+        self, *levels: str | Iterable[str], method: str = "mint", progress: bool = True
+    ) -> Self:
+        """Also forecast totals of the series, and return a model that draws on every level.
+
+        Each level's totals are fitted as the series were. The new model's forecasts have the usual
+        shape, and their sums are the reconciled totals. Every call needs all the series. A
+        calibrated model keeps its widths, around the new forecasts.
+
+        Parameters
+        ----------
+        *levels : str or list of str
+            Each is the dimensions or coordinates to keep, such as ``"state"`` or
+            ``["state", "purpose"]``. The grand total is always a level.
+        method : {"mint", "wls", "ols", "bottom_up"}
+            How far each forecast is trusted. ``"mint"`` goes by the shrunk covariance of the
+            first step's errors in training, ``"wls"`` takes a total's variance to be its number
+            of series, and ``"ols"`` trusts all alike. ``"bottom_up"`` changes no series.
+        progress : bool, default True
+            Whether slow fits show a bar.
+
+        Examples
+        --------
+        >>> import xforecast as xf
+        >>> jobs = xf.datasets.us_employment()
+        >>> model = jobs.direct.fit("jobs", horizon=6).reconcile("group")
+        >>> model.forecast(jobs).groupby("group").sum().sizes
+        Frozen({'time': 6, 'group': 3})
+        """
+        model = self.compute(flag(progress, "progress"))
+        with showing_progress("Reconciling" if progress else None):
+            return replace(model, _fitted=reconcile(model._fitted, self._inputs, levels, method))
 
     def _kept_inputs(self) -> Inputs:
         return self._inputs

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator
 
 from xforecast.display import as_html, as_text
 from xforecast.features.needs import Needs
-from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.field_kinds import Modes
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.given import unadjusted
 from xforecast.forecasters.regression import Regression
 from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
@@ -67,7 +67,7 @@ class Contents(Described):
         """The candidates that ``auto`` scored, best first, with their shares of the forecast."""
         boards = {}
         for name, model in self._fitted.answering().items():
-            if not isinstance(point := point_forecaster(model.forecaster), Ensemble):
+            if not isinstance(point := unadjusted(model.forecaster), Ensemble):
                 raise AttributeError("Only a model from ds.direct.auto has a leaderboard.")
             boards[name] = point.leaderboard.copy()
         return pd.concat(boards, names=["response"]) if self._listed else boards.popitem()[1]

@@ -13,8 +13,8 @@ import xarray as xr
 from sklearn.base import BaseEstimator, clone
 
 from xforecast.display import estimator_text
-from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.given import unadjusted
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.thinned import Thinned
 from xforecast.kernels.tiles import Array
@@ -41,7 +41,7 @@ class LearnerView:
     @classmethod
     def of(cls, fitted: Fitted, wanted: str) -> LearnerView:
         """Refuse a model that is not one regression, naming what was ``wanted`` of it."""
-        point = point_forecaster(fitted.forecaster)
+        point = unadjusted(fitted.forecaster)
         if isinstance(point, Thinned):
             point = point.parts[0]
         if isinstance(point, Regression):

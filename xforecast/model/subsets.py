@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from xforecast.features.columns import as_slice
-from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.given import unadjusted
 from xforecast.forecasters.regression import Regression
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
@@ -48,7 +48,7 @@ def select_model(
     Labels that the model does not know leave it whole, so that using it gives the usual error.
     """
     fitted, found = model._fitted, {}
-    fitted = replace(fitted, forecaster=point_forecaster(fitted.forecaster), others=())
+    fitted = replace(fitted, forecaster=unadjusted(fitted.forecaster), others=())
     for number, axis in enumerate(fitted.training.axes):
         wanted = axis.name in indexers and axis.name in source.dims
         if wanted and (places := _places(axis, source, indexers[str(axis.name)])) is not None:

@@ -21,6 +21,8 @@ from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.thinned import Thinned
 from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
+from xforecast.hierarchy.levels import NO_TOTAL, level_slices
+from xforecast.hierarchy.reconciled import MEMBERS, METHODS, OWN, SHARED, Reconciled
 from xforecast.kernels.assembly import LEARNT
 from xforecast.kernels.draws import N_PATTERNS
 from xforecast.kernels.field_channels import MEAN
@@ -74,6 +76,8 @@ def _check_response(model: Fitted) -> None:
         elif isinstance(part, Thinned):
             (inner,) = part.parts
             _require(inner.needs.horizon[-1] == part.horizon[-1] == max(part.horizon), "steps")
+        elif isinstance(part, Reconciled):
+            _check_hierarchy(part, series)
         elif isinstance(part, Calibrated):
             _check_calibration(part, series)
         elif isinstance(part, FixedWidths):
@@ -141,6 +145,21 @@ def _check_field(field: Field) -> None:
     _check_array(field.state[MEAN], (*cells, 1), float, MEAN)
     if n_learnt := field.design.n_learnt:
         _check_array(field.state[LEARNT], (*series, n_learnt), float, LEARNT)
+
+
+def _check_hierarchy(part: Reconciled, series: tuple[int, ...]) -> None:
+    (inner,), members, (n_totals, n_factors) = part.parts, part.state[MEMBERS], part.shared.shape
+    for total in part.totals:
+        check_model(total)
+        _require(total.needs.horizon == inner.needs.horizon, "totals")
+    _check_array(members, (*series, len(part.levels)), np.int64, MEMBERS)
+    counts = [level.stop - level.start for level in level_slices(np.asarray(members))]
+    _require(counts == [total.training.has_data.size for total in part.totals], "totals")
+    _require(members.min() >= NO_TOTAL and sum(counts) == n_totals, "totals")
+    _require(part.method in METHODS, "method")
+    _check_array(part.own, (n_totals,), float, OWN)
+    _check_array(part.state[OWN], series, float, OWN)
+    _check_array(part.state[SHARED], (*series, n_factors), float, SHARED)
 
 
 def _check_calibration(part: Calibrated, series: tuple[int, ...]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from xforecast.features.columns import Column
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
+from xforecast.hierarchy.reconciled import Reconciled
 from xforecast.storage.sklearn_internals import contents
 
 MOST_PROBED = 8  # learners of each fit; an upgrade changes all learners of a kind alike
@@ -23,7 +24,9 @@ Probe = tuple[int, np.ndarray, np.ndarray]
 
 def regressions(fitted: Fitted) -> list[Regression]:
     """List the forecasters that may hold estimators, in the order that probes are stored."""
-    parts = (part for model in fitted.models for part in model.forecaster.walk())
+    parts = [part for model in fitted.models for part in model.forecaster.walk()]
+    totals = (total for part in parts if isinstance(part, Reconciled) for total in part.totals)
+    parts += [part for total in totals for part in total.forecaster.walk()]
     return [part for part in parts if isinstance(part, Regression)]
 
 

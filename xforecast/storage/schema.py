@@ -32,6 +32,7 @@ from xforecast.forecasters.regression import Regression, RegressionRecipe
 from xforecast.forecasters.thinned import Thinned
 from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
+from xforecast.hierarchy.reconciled import Reconciled
 from xforecast.kernels.conditions import Conditions
 from xforecast.kernels.scales import Widths
 from xforecast.labels import clocks
@@ -100,6 +101,9 @@ PARTS: dict[str, Kind] = {
     "pretrained": record(ZeroShot, "checkpoint design context progress"),
     "checkpoint": record(Checkpoint, "name revision pipeline levels longest_context"),
     "thinned": record(Thinned, "wraps=parts horizon"),
+    "reconciled": record(
+        Reconciled, "wraps=parts levels method bounds totals categories own shared state"
+    ),
     "distribution": record(
         Calibrated,
         "wraps=parts steps conditions widths shape step_weights usual_loadings factor_trends "
