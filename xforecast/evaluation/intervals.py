@@ -18,14 +18,21 @@ from xforecast.features.needs import Needs
 from xforecast.forecasters.calibrated import Calibrated, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.given import unadjusted
+from xforecast.forecasters.protocol import Forecaster
+from xforecast.forecasters.regression import Regression
+from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.forecasting import BATCH_VALUES, VALUES
 from xforecast.kernels.profiles import LOADINGS
 from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.moving import moved
+from xforecast.learners.linear.linear_engine import LinearEngine
 
 N_WINDOWS = 3
 LEAST_HELD_OUT = 4  # with fewer times to test on, naive changes say more
+LEAST_QUICK_SHARE = 0.6
+MOST_QUICK_COLUMNS = 200
 
 
 def calibrate(
@@ -44,7 +51,29 @@ def calibrate(
         windows = split(partition, sample.last - sample.first + 1, steps[-1])
     # A search is made afresh only when asked for, as it costs many times more than its members.
     stretches = _stretches(fitted, sample, windows, steps, afresh=partition is not None)
+    return _calibrated_by(fitted, inputs, sample, stretches, steps)
 
+
+def renew(fitted: Fitted, inputs: Inputs, sample: Inputs, steps: tuple[int, ...]) -> Fitted:
+    """Calibrate a model that was trained again, at a cost that suits a nightly run.
+
+    As in its search, ``auto`` is judged in one window at the end of the data.
+    """
+    if not all(isinstance(unadjusted(model.forecaster), Ensemble) for model in fitted.models):
+        return calibrate(fitted, inputs, sample, None, steps)
+    quick = fitted.map_models(_without_slow_members)
+    most = max((sample.last - sample.first + 1) // 5, steps[-1], LEAST_HELD_OUT)
+    stretches = _stretches(quick, sample, _later_half(quick, sample, 1, most), steps, False)
+    return _calibrated_by(fitted, inputs, sample, stretches, steps)
+
+
+def _calibrated_by(
+    fitted: Fitted,
+    inputs: Inputs,
+    sample: Inputs,
+    stretches: dict[str, list[Stretch]],
+    steps: tuple[int, ...],
+) -> Fitted:
     def calibrated(model: Fitted) -> Fitted:
         name = model.needs.response
         return calibrated_on(model, inputs.about(name), sample.about(name), stretches[name], steps)
@@ -89,6 +118,26 @@ def _without_networks(model: Fitted) -> Fitted:
     )
 
 
+def _without_slow_members(model: Fitted) -> Fitted:
+    """Let the quick members stand for all, if they have enough of the shares.
+
+    Their errors are a little larger than those of the whole, which errs on the side of width.
+    """
+    point = unadjusted(model.forecaster)
+    assert isinstance(point, Ensemble)
+    quick = [n for n, member in enumerate(point.parts) if not any(map(_is_slow, member.walk()))]
+    if sum(point.shares[n] for n in quick) < LEAST_QUICK_SHARE * sum(point.shares):
+        return replace(model, forecaster=point)
+    return replace(model, forecaster=point.with_members(quick))
+
+
+def _is_slow(part: Forecaster) -> bool:
+    if not isinstance(part, Regression):
+        return isinstance(part, ZeroShot)
+    width = len(part.engine.tables[0].predictors)
+    return not isinstance(part.engine, LinearEngine) or width > MOST_QUICK_COLUMNS
+
+
 def _tied(fitted: Fitted, sample: Inputs, stretches: dict[str, list[Stretch]]) -> Fitted:
     if not fitted.others:
         return fitted
@@ -130,11 +179,13 @@ def forecast_stretch(
     return Stretch(origins, measured, np.concatenate(kept, axis=-1))
 
 
-def _later_half(fitted: Fitted, sample: Inputs, n_windows: int = N_WINDOWS) -> Windows:
+def _later_half(
+    fitted: Fitted, sample: Inputs, n_windows: int = N_WINDOWS, most: float = math.inf
+) -> Windows:
     """Test on half of the times that one training row leaves spare, in a few windows."""
     n_times, max_lag = sample.last - sample.first + 1, max(m.needs.max_lag for m in fitted.models)
     n_spare = n_times - max_lag - fitted.needs.horizon[-1]
-    if (n_held := n_spare // 2) < LEAST_HELD_OUT:
+    if (n_held := min(n_spare // 2, most)) < LEAST_HELD_OUT:
         return []
     ends = np.linspace(n_times - n_held, n_times, n_windows + 1).round().astype(int).tolist()
     return [(range(start), range(start, stop)) for start, stop in pairwise(ends)]

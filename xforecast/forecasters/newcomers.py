@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from dask.base import is_dask_collection
 
 from xforecast.blocks.run import fit_series
@@ -17,7 +18,7 @@ from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.ensemble import Ensemble, most_recent
-from xforecast.forecasters.given import Given
+from xforecast.forecasters.given import Given, unadjusted
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.training_facts import Training
@@ -54,7 +55,7 @@ class Newcomers:
         cls, forecaster: Forecaster, training: Training, inputs: Inputs, lazy: bool = False
     ) -> Newcomers | None:
         """Learn it for ``auto``, or for a pool that has something to tell series apart by."""
-        point, source = point_forecaster(forecaster), inputs.source
+        point, source = unadjusted(forecaster), inputs.source
         if not isinstance(point, Ensemble | Regression) or math.prod(source.shape) < 2:
             return None
         needs, recipe = point.needs, point.recipe
@@ -215,7 +216,7 @@ def _has_values(inputs: Inputs, call: Call, ticks: range) -> Array:
 
 
 def _present(values: Array) -> Array:
-    return (values == values) & (values != None) if values.dtype == object else values == values  # noqa: E711
+    return xr.Variable(tuple(map(str, range(values.ndim))), values).notnull().data
 
 
 def _never(marks: Array) -> bool:

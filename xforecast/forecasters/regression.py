@@ -81,6 +81,11 @@ class Regression(Forecaster):
         """Whether series share learners."""
         return bool(self.shared)
 
+    @property
+    def may_borrow(self) -> bool:
+        """Whether a series' effects of its plans can depend on the other series."""
+        return isinstance(self.engine, AnchoredEngine) and bool(self.design.known_ahead)
+
     def layout(self, training: Training) -> Layout:
         """Say which series share learners."""
         return Layout(training.axes, self.shared, self.groups, training.open_along)

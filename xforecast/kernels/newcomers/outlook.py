@@ -36,11 +36,11 @@ class Own(NamedTuple):
     def of(
         cls, values: np.ndarray, swing: np.ndarray, origins: np.ndarray, weights: np.ndarray
     ) -> Own:
-        """Sum (series, time) arrays with (series or 1, lag) weights, the latest first."""
+        """Sum (series, time) arrays with (..., series or 1, lag) weights, the latest first."""
         present, length = ~np.isnan(values), weights.shape[-1]
         terms = np.nan_to_num([present, values, swing * present, present & np.isnan(swing)])
         windows = sliding_window_view(terms, length, axis=-1)[:, :, origins - length + 1]
-        return cls(*(windows @ weights[:, ::-1, None]).swapaxes(-1, -2))
+        return cls(*((term @ weights[..., ::-1, None]).mT for term in windows))
 
     def forecast(
         self, usual: np.ndarray, swing: np.ndarray, doubt: np.ndarray | float, ratios: bool

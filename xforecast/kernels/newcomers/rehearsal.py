@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,40 +130,36 @@ class Rehearsal:
         return Levels(self.likeness, levels, means, self.codes, self._ratios)
 
     @cached_property
+    def _moves(self) -> np.ndarray:
+        """The few's recent columns less their means, as (row, column)."""
+        means = self._regression.means[: len(self.values)]
+        moves = self._table[:, -self.n_recent :].copy()
+        moves[..., : means.shape[1]] -= means[:, None]
+        return np.nan_to_num(np.vstack([*moves]))
+
+    @cached_property
     def _lasting_part(self) -> np.ndarray:
         """The matrix that guesses the means of a series' traits from their values at one time.
 
-        A low price may be the mark of a cheap product, or of an offer, and the two sell differently.
+        A low price may mark a cheap product or an offer, and the two sell differently.
         """
-        means = self._regression.means
-        recent = self._table[:, -self.n_recent :, : means.shape[1]]
-        moves = (
-            np.nan_to_num(recent - means[: len(recent), None]).reshape(
-                recent[..., :1].size or 1, -1
-            )
-            if means.shape[1]
-            else np.empty((1, 0))
-        )
+        means, moves = self._regression.means, self._moves[:, : self.likeness.n_traits]
         between, within = means.T @ means / len(means), moves.T @ moves / len(moves)
         return np.linalg.solve(between + within + 1e-6 * np.eye(len(within)), between)
 
     def _usual(self, rows: np.ndarray) -> Usual:
         """Learn from some of the series."""
-        _, effects, unknown, between = self._regression.solve(rows)
-        slopes, n_traits = self._swings.copy(), len(between)
-        slopes[:n_traits] += self._lasting_part @ (between - slopes[:n_traits])
-        # Each series is taken at the means of its traits, and the few show what varying adds.
-        found, means = label_effects(self.codes, effects), self._regression.means
-        steady = usual_values(found, unknown, means[:, None], slopes[:n_traits], self._ratios)[:, 0]
+        regression, slopes = self._regression, self._swings.copy()
+        traits = slopes[: self.likeness.n_traits]
+        traits += self._lasting_part @ (regression.slopes(rows) - traits)
+        effects, unknown = regression.effects(rows, traits)
+        found, means = label_effects(self.codes[rows], effects), regression.means[rows, None]
+        steady = usual_values(found, unknown, means, traits, self._ratios)[:, 0]
         if not self._ratios:
-            return Usual(effects, unknown, slopes, np.mean((self.levels - steady)[rows]))
-        moves = np.nan_to_num(
-            self._table[:, -self.n_recent :] @ slopes
-            - (means @ slopes[:n_traits])[: len(self.values), None]
-        )
-        sizes = np.exp(self._regression.model.table @ self._regression.model.solve(rows))[rows]
-        ratio = np.average((self.levels / steady)[rows], weights=steady[rows] / sizes)
-        return Usual(effects, unknown, slopes, ratio / np.exp(moves).mean())
+            return Usual(effects, unknown, slopes, np.mean(self.levels[rows] - steady))
+        # Ups and downs around the means of the columns raise the mean of a product of effects.
+        ratio = np.mean(self.levels[rows] / steady) / np.exp(self._moves @ slopes).mean()
+        return Usual(effects, unknown, slopes, ratio)
 
     # How they would have fared
 
@@ -194,26 +189,22 @@ class Rehearsal:
             np.pad(a, ((0, 0), (window, 0)), constant_values=np.nan) for a in (self.values, swing)
         ]
 
-        def own_sums(fade: float) -> Own:
+        lags, ahead = np.arange(window), swing[:, targets]
+
+        @cache
+        def sums(fade: float) -> Own:
             """Give (age, series, 1, origin) sums, as if each series were that young."""
-            each = [
-                Own.of(
-                    *past,
-                    origins + window,
-                    fade ** np.arange(window)[None] * (np.arange(window) < age),
-                )
-                for age in likeness.ages
-            ]
-            return Own(*np.swapaxes(each, 0, 1))
+            weights = fade**lags * (lags < likeness.ages[:, None])
+            return Own.of(*past, origins + window, weights[:, None])
 
-        owns, ahead = {fade: own_sums(fade) for fade in FADES}, swing[:, targets]
-
-        def loss(choice: tuple[float, float]) -> float:
-            made = owns[choice[0]].forecast(usual, ahead, choice[1], ratios)
+        def loss(fade: float, doubt: float) -> float:
+            made = sums(fade).forecast(usual, ahead, doubt, ratios)
             return float(np.nansum((made - outcomes) ** 2 / self._size[..., None]))
 
-        fade, doubt = min(product(FADES, DOUBTS), key=loss)
-        made = owns[fade].forecast(usual, ahead, doubt, ratios)
+        doubt = min(DOUBTS, key=lambda doubt: loss(1.0, doubt))
+        fade = min(FADES, key=lambda fade: loss(fade, doubt))
+        doubt = min(DOUBTS, key=lambda doubt: loss(fade, doubt))
+        made = sums(fade).forecast(usual, ahead, doubt, ratios)
         unit = error_unit(made, ratios, self._counts, self._least)
         errors = (outcomes - made) / unit
         sizes = _mean(np.abs(errors), (1, 3))

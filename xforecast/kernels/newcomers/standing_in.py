@@ -77,7 +77,7 @@ class _Newcomers:
         values[self.rows] = point
         # Calibration has seen none of their errors, so the spread is from here until a refit.
         if spread is not None and (known := ~np.isnan(ours)).any():
-            ours = self._spread(np.nan_to_num(point), n_own)
+            ours = self._spread(np.nan_to_num(point), np.nan_to_num(point - ours), n_own)
             spread[self.rows] = np.where(known[..., None], ours, spread[self.rows])
 
     def _own(self, name: str) -> np.ndarray:
@@ -121,15 +121,19 @@ class _Newcomers:
             blank = blank | rows_of(self.call.holes_in_plan(self.tile, name), self.rows)
         return blank
 
-    def _spread(self, point: np.ndarray, n_own: np.ndarray) -> np.ndarray:
-        """Return quantiles or samples around the point forecasts, as (series, step, origin, n)."""
+    def _spread(self, point: np.ndarray, apart: np.ndarray, n_own: np.ndarray) -> np.ndarray:
+        """Return quantiles or samples around the point forecasts, as (series, step, origin, n).
+
+        The errors that were measured are those of its own forecasts, which lie ``apart`` from these.
+        """
         request, learnt, likeness = self.call.request, self.learnt, self.job.likeness
         by_age = _interpolation(np.log1p(n_own), np.log1p(likeness.ages))
         by_step = _interpolation(np.log(request.steps), np.log(likeness.steps))
         sizes = by_age @ learnt["sizes"][self.case] @ by_step.T
         lasting = (by_age @ learnt["lasting"][self.case, :, None])[..., None]
-        point, counts = point.swapaxes(1, 2), bool(learnt["counts"])
-        scale = sizes * error_unit(point, bool(learnt["ratios"]), counts, learnt["least"])
+        point, apart, counts = point.swapaxes(1, 2), apart.swapaxes(1, 2), bool(learnt["counts"])
+        unit = error_unit(point - apart, bool(learnt["ratios"]), counts, learnt["least"])
+        scale = np.hypot(sizes * unit, apart)
         limits = *limits_of(self.limits, None), np.full((len(point), 1, 1), counts)
         whole = Distribution(point, scale, *limits, learnt["shape"][0])
         spread = np.empty((*point.shape, request.n_spread))

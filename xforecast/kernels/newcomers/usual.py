@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -77,19 +77,25 @@ class Levels:
         sizes = [*likeness.sizes, n_static, likeness.n_traits - n_static]
         return MixedEffects.of(sparse.csr_array(sparse.hstack(blocks)), self.levels, sizes)
 
-    def solve(self, rows: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-        """Fit some series. Return the constant, and the effects of labels, factors and traits.
+    def slopes(self, rows: np.ndarray) -> np.ndarray:
+        """Return how the levels of some series differ with their traits."""
+        return self.model.solve(rows)[1 + sum(self.likeness.sizes) :]
 
-        A label that none of them has gets NaN, and its factor's effect stands in for it.
+    def effects(self, rows: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the effect of each label, given slopes, and of an unknown one of each factor.
+
+        A label that none of the series has gets NaN.
         """
-        sizes, coef = self.likeness.sizes, self.model.solve(rows)
-        effects, slopes = np.split(coef[1:], [sum(sizes)])
+        sizes, model = self.likeness.sizes, self.model
+        table, block = model.table[:, : 1 + sum(sizes)], model.block[: sum(sizes)]
+        model = replace(model, table=table, target=self.levels - self.means @ slopes, block=block)
+        effects = model.solve(rows)[1:]
         effects[~np.isin(np.arange(len(effects)), self.codes[rows])] = np.nan
         unknown = np.zeros(len(sizes))
-        for number, own in enumerate(np.split(effects, np.cumsum(sizes))[:-1]):
-            if self.ratios and len(seen := own[~np.isnan(own)]):
+        for number in range(len(sizes) * self.ratios):
+            if len(seen := effects[(block == number) & ~np.isnan(effects)]):
                 unknown[number] = np.log(np.exp(seen).mean())
-        return coef[0], effects, unknown, slopes
+        return effects, unknown
 
 
 def label_effects(codes: np.ndarray, effects: np.ndarray) -> np.ndarray:

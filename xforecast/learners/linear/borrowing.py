@@ -18,23 +18,24 @@ from xforecast.learners.linear.moments import Moments, diagonal
 from xforecast.learners.linear.shrinkage import Corrected
 
 LEAST_LENDERS = 10  # fewer series cannot show how widely their effects scatter
-MOST_BORROWED = 8  # columns; the latest lags come first
+MOST_BORROWED = 8  # columns; numbers come before indicators, and later lags before earlier ones
 N_BINS = 160  # effects are tallied by the power of two of their variance
 #: Errors that persist, against a plan that seldom changes, make effects less sure than they look.
 DOUBTS = 2.0 ** np.arange(7)
+#: Effects may be alike per unit of a plan or per share of its mean, and as a multiple of the
+#: series' noise or of its mean. The last form is an elasticity. The most likely form is used.
+FORMS = np.array([(False, False), (True, False), (False, True), (True, True)])
 #: What fitting gives besides the parameters, until the effects have been moved.
 COVARIANCE, MEANS, NOISE = "covariance", "means", "noise"
 
 
 class Common(NamedTuple):
-    """What the series share, as (table, column). Units are those of `LendingEngine.units`."""
+    """What the series share, as (table, column). It is NaN where too few show anything."""
 
-    relative: (
-        np.ndarray
-    )  # 1 if a change counts in proportion to the series' mean, as a price's does
+    form: np.ndarray  # a place in `FORMS`, which sets the units of the rest
     effect: np.ndarray
     variance: np.ndarray  # of the true effects, divided by the doubt in the estimates
-    reach: np.ndarray  # half the width of a usual trusted range
+    reach: np.ndarray  # half the width of the trusted ranges of the series that tell the most
 
 
 @dataclass(frozen=True)
@@ -56,104 +57,107 @@ class LendingEngine(AnchoredEngine):
     @property
     def outputs(self) -> Outputs:
         """The parameters, and what it takes to move them."""
-        n_columns = len(self.tables[0].predictors)
-        more = {COVARIANCE: (len(self.unsure), n_columns), MEANS: (n_columns,), NOISE: ()}
+        size = len(self.tables[0].predictors)
+        more = {COVARIANCE: (len(self.unsure), size), MEANS: (size + 1,), NOISE: ()}
         return {**super().outputs, **{key: (shape, np.float64) for key, shape in more.items()}}
 
     def tally(self, fitted: Parameters) -> np.ndarray:
-        """Sum up (owner, table) fits as (unit, sum, table, column, bin), which add across owners."""
+        """Sum up (owner, table) fits as (form, sum, table, column, bin). Tallies can be added."""
         effect = fitted["coef"][:, :, 0, self.unsure]
         variance = diagonal(fitted[COVARIANCE][..., self.unsure])
-        low, high = self._ranges(fitted)
-        known = (variance > 0) & (fitted[NOISE][..., None] > 0)
+        half_range = np.full(effect.shape, np.nan)
+        if (ranged := self._ranged_unsure)[0].size:
+            half_range[..., ranged[0]] = (fitted["high"] - fitted["low"])[..., ranged[1]] / 2
         cell = np.broadcast_to(np.arange(effect[0].size).reshape(effect.shape[1:]), effect.shape)
         sums = []
-        for relative in 0, 1:
-            size, unit = (a[known] for a in self.units(fitted, np.array(relative)))
-            b, v = effect[known] * unit, variance[known] * unit**2
+        for form in range(len(FORMS)):
+            size, unit = self._units(fitted, np.array(form))
+            known = (variance > 0) & (unit > 0)
+            reach = np.where(half_range > 0, half_range / size, 1)[known]
+            b, v = (effect * unit)[known], (variance * unit**2)[known]
             bins = np.clip(np.log2(v).round() + N_BINS // 2, 0, N_BINS - 1).astype(int)
-            reach = np.nan_to_num((high - low)[known] / 2 / size)
-            signed = ~(fitted[MEANS][..., self.unsure] > np.maximum(high - low, 0) / 4)[known]
-            terms = np.ones(len(b)), v, b, b**2, np.log(np.maximum(reach, 1e-300)), signed
+            terms = np.ones(len(b)), v, b, b**2, np.log(reach), np.log(unit[known])
             places = cell[known] * N_BINS + bins
             sums.append([np.bincount(places, term, effect[0].size * N_BINS) for term in terms])
-        return np.reshape(sums, (2, -1, *effect.shape[1:], N_BINS))
-
-    def units(self, fitted: Parameters, relative: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the size of a unit change in each column, and what makes effects comparable."""
-        means = fitted[MEANS][..., self.unsure]
-        size = np.where((relative > 0) & (means > 0), means, 1)
-        noise = fitted[NOISE][..., None]
-        return size, size / np.sqrt(np.where(noise > 0, noise, np.nan))
+        return np.reshape(sums, (len(FORMS), -1, *effect.shape[1:], N_BINS))
 
     def moved(self, fitted: Parameters, common: Common) -> Parameters:
         """Update (owner, table) parameters as if the common effects had been their prior."""
-        size, unit = self.units(fitted, common.relative)
-        usable = ~np.isnan(unit + common.effect)
-        rows, unit = np.nan_to_num(fitted[COVARIANCE]), np.where(usable, unit, 1)
+        size, unit = self._units(fitted, np.nan_to_num(common.form).astype(int))
+        usable = ~np.isnan(unit + common.effect) & (fitted["n_rows"] > 0)[..., None]
         prior = np.where(usable, common.variance / unit**2, 1)
+        gap = np.where(usable, common.effect / unit - fitted["coef"][:, :, 0, self.unsure], 0)
+        rows = np.where(usable[..., None], fitted[COVARIANCE], 0)
         # A column that never varied has no estimate at all.
         idle = usable & (diagonal(rows[..., self.unsure]) == 0)
         rows[..., np.arange(len(self.unsure)), self.unsure] += 1e9 * prior * idle
-        rows *= usable[..., None]
         system = rows[..., self.unsure] * usable[..., None, :]
-        own = diagonal(system).copy()
+        doubt = diagonal(system).copy()
         diagonal(system)[...] += prior
-        gap = np.where(usable, common.effect / unit - fitted["coef"][:, :, 0, self.unsure], 0)
+        # The other coefficients follow, as far as their errors go with those of the effects.
         change = np.linalg.solve(system, gap[..., None]).mT @ rows
+        means = fitted[MEANS][..., :-1]
         moved = {name: fitted[name] for name in super().outputs}
         moved["coef"] = fitted["coef"] + change
-        moved["intercept"] = fitted["intercept"] - np.vecdot(change, fitted[MEANS][:, :, None])
-        if len(self._ranged):
-            # The pool's effect holds over a range as wide as the pool's.
-            _, mine, ranged = np.intersect1d(self.unsure, self._ranged, return_indices=True)
-            reach = np.where(own > 0, own / (own + prior) * common.reach * size, np.nan)[..., mine]
-            means = fitted[MEANS][..., self.unsure[mine]]
-            for name, widen, sign in ("low", np.fmin, -1), ("high", np.fmax, 1):
+        moved["intercept"] = fitted["intercept"] - np.vecdot(change, means[:, :, None])
+        mine, ranged = self._ranged_unsure
+        if len(mine):
+            # As far as an effect is the pool's, it holds over as wide a range as the pool's.
+            reach = (doubt / (doubt + prior) * common.reach * size)[..., mine]
+            reach, centre = np.where(reach > 0, reach, np.nan), means[..., self.unsure[mine]]
+            for name, widen, end in ("low", np.fmin, -reach), ("high", np.fmax, reach):
                 moved[name] = fitted[name].copy()
-                moved[name][..., ranged] = widen(fitted[name][..., ranged], means + sign * reach)
+                moved[name][..., ranged] = widen(fitted[name][..., ranged], centre + end)
         return moved
 
-    def _ranges(self, fitted: Parameters) -> np.ndarray:
-        """Return the ends of each borrowing column's trusted range, or NaN for an indicator."""
-        ends = np.full((2, *fitted[NOISE].shape, len(self.unsure)), np.nan)
-        if len(self._ranged):
-            _, mine, ranged = np.intersect1d(self.unsure, self._ranged, return_indices=True)
-            ends[..., mine] = fitted["low"][..., ranged], fitted["high"][..., ranged]
-        return ends
+    def _units(self, fitted: Parameters, form: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the size of a unit of each column, and the factor that makes effects comparable."""
+        means = np.where(fitted[MEANS] > 0, fitted[MEANS], np.nan)
+        noise = np.sqrt(np.where(fitted[NOISE] > 0, fitted[NOISE], np.nan))
+        size = np.where(FORMS[form, 0], means[..., self.unsure], 1)
+        return size, size / np.where(FORMS[form, 1], means[..., -1:], noise[..., None])
+
+    @cached_property
+    def _ranged_unsure(self) -> tuple[np.ndarray, ...]:
+        """The borrowing columns that are held in a range, by their places in either list."""
+        return np.intersect1d(self.unsure, self._ranged, return_indices=True)[1:]
 
     def _reported(self, solution: Corrected, moments: Moments) -> dict[str, np.ndarray]:
-        means = moments.mean[..., : solution.coef.shape[-1]]
-        return {COVARIANCE: solution.covariance, MEANS: means, NOISE: solution.noise}
+        return {COVARIANCE: solution.covariance, MEANS: moments.mean, NOISE: solution.noise}
 
 
 def common_effects(tally: np.ndarray) -> Common:
-    """Find the most likely common effects. The scatter and the doubt are the same at every step."""
-    columns = [_common(tally[..., column, :]) for column in range(tally.shape[-2])]
-    return Common(*np.stack(columns, axis=-1))
+    """Find the most likely common effects. All but their values are the same at every step."""
+    n_tables, n_columns = tally.shape[2:4]
+    found = np.full((len(Common._fields), n_tables, n_columns), np.nan)
+    for column in range(n_columns):
+        forms = tally[..., column, :]
+        counts = forms[:, 0].sum(axis=-1)
+        if not (enough := counts[0] >= LEAST_LENDERS).any():
+            continue
+        # A form that divides by a mean is out if any series' mean is not positive.
+        suited = np.flatnonzero((counts == counts[0]).all(axis=-1))
+        fits = {form: _likeliest(forms[form][:, enough]) for form in suited}
+        form = min(fits, key=lambda form: round(fits[form][0], 6))
+        found[:, enough, column] = np.broadcast_arrays(form, *fits[form][1])
+    return Common(*found)
 
 
-def _common(tally: np.ndarray) -> np.ndarray:
-    relative = not tally[0, -1].any()
-    used = tally[int(relative)][..., tally[int(relative), 0].any(axis=0)]
-    count, variance, total, squares, log_reach, _ = used
-    n_series = count.sum(axis=-1)
-    if not count.size:
-        return np.full((len(Common._fields), len(count)), np.nan)
-    variance = np.where(count > 0, variance / np.maximum(count, 1), 1)
-    precise = count.sum() / (count / variance).sum()
-    widest = max(squares.sum() / count.sum(), precise)
-    best: tuple[float, ...] = (np.inf,)
+def _likeliest(tally: np.ndarray) -> tuple[float, list[np.ndarray]]:
+    """Search doubts and scatters. Return the least deviance, and the rest of `Common`."""
+    count, variance, total, squares, log_reach, log_unit = tally[..., tally[0].any(axis=0)]
+    variance, n_series = np.where(count > 0, variance / np.maximum(count, 1), 1), count.sum(axis=-1)
+    usual = count.sum() / (count / variance).sum()
+    scatters = np.geomspace(usual / n_series.max(), max(squares.sum() / count.sum(), usual), 32)
+    best: tuple[float, list[np.ndarray]] = (np.inf, [])
     for doubt in DOUBTS:
-        scatters = np.geomspace(precise / n_series.max(), widest, 32)
         weights = 1 / (doubt * variance + scatters[:, None, None])
-        precision = np.maximum((weights * count).sum(axis=-1), 1e-300)
+        precision = (weights * count).sum(axis=-1)
         effect = (weights * total).sum(axis=-1) / precision
-        missed = (weights * squares - count * np.log(weights)).sum(axis=-1) - precision * effect**2
+        missed = (weights * squares - count * np.log(weights) - 2 * log_unit).sum(axis=-1)
         # Steps repeat one another's evidence, and it takes some to believe in a doubt.
-        costs = (missed + np.log(precision))[:, n_series > 0].mean(axis=-1) + 4 * np.log(doubt)
+        costs = (missed - precision * effect**2).mean(axis=-1) + 4 * np.log(doubt)
         if costs[at := costs.argmin()] < best[0]:
-            best = costs[at], effect[at], (scatters[at] + 1 / precision[at]) / doubt
-    reach = np.exp(log_reach.sum(axis=-1) / np.maximum(n_series, 1))
-    found = np.array(np.broadcast_arrays(relative, *best[1:], reach), float)
-    return np.where(n_series >= LEAST_LENDERS, found, np.nan)
+            reach = np.exp((weights[at] * log_reach).sum(axis=-1) / precision[at])
+            best = costs[at], [effect[at], (scatters[at] + 1 / precision[at]) / doubt, reach]
+    return best

@@ -18,12 +18,7 @@ from xforecast.learners.linear.anchors import (
     rounding_variance,
 )
 from xforecast.learners.linear.moments import Moments, diagonal
-from xforecast.learners.linear.solve import (
-    inverse_rows,
-    least_squares,
-    residual_squares,
-    varying_scatter,
-)
+from xforecast.learners.linear.solve import residual_squares, varying_scatter, with_inverse_rows
 
 #: The prior deviation of the correction to lag 1. As in the Minnesota prior, older lags get less.
 LAG_DEVIATION = 0.15
@@ -95,7 +90,8 @@ def solve_anchored(
     )
     rows = independent_rows(moments, lags)
     _penalise_level(system, is_lag, LEVEL_ROWS * (noisy / rows).mean(axis=-1))
-    coef = anchor.coef + least_squares(system, penalty, lags.steps.shape[-1])
+    correction, inverse = with_inverse_rows(system, penalty, unsure)
+    coef = anchor.coef + correction
 
     # What the anchor misses on average is kept as far as it stands out from the noise.
     mean, mean_target = moments.mean[..., None, :size], moments.mean[..., size:]
@@ -109,7 +105,7 @@ def solve_anchored(
         reverting = np.clip(1 - coef.sum(axis=-1), 0, 1)
         change = (recent[:, None, None] - mean_target) * reverting**2 * noisy
         intercept += change * (change**2 / (change**2 + noise / rows))
-    covariance = inverse_rows(system, penalty, unsure) * (noise[..., :1] * row_weight)[..., None]
+    covariance = inverse * (noise[..., :1] * row_weight)[..., None]
     return Corrected(coef, intercept, unexplained[..., 0], noise[..., 0], covariance)
 
 

@@ -111,14 +111,23 @@ def least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> n
     return coef
 
 
-def inverse_rows(scatter: np.ndarray, penalty: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Return some rows of the inverse of the predictors' penalised scatter. A constant's is 0."""
-    size = penalty.shape[-1]
-    if not len(places):
-        return np.empty((*scatter.shape[:-2], 0, size))
-    system = _penalised(scatter[..., :size, :size], penalty, size)
-    rows = np.linalg.solve(system, np.eye(size)[:, places]).mT
-    return rows * (diagonal(scatter)[..., places, None] > 0)
+def with_inverse_rows(
+    scatter: np.ndarray, penalty: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return `least_squares`, and some rows of the inverse of the predictors' penalised scatter.
+
+    Each row is the solution for one more target, so it costs no second factoring. A constant
+    column's is 0.
+    """
+    size, width, count = penalty.shape[-1], scatter.shape[-1], len(places)
+    if count:
+        varies, added = diagonal(scatter)[..., places] > 0, width + np.arange(count)
+        scatter = np.pad(scatter, [(0, 0)] * (scatter.ndim - 2) + [(0, count)] * 2)
+        scatter[..., added, places] = scatter[..., places, added] = varies
+        least = np.maximum(penalty, 1e-10 * diagonal(scatter)[..., :size])[..., places]
+        scatter[..., added, added] = 1 / np.where(varies, least, 1)  # no less than they explain
+    coef = least_squares(scatter, penalty, width - size + count)
+    return coef[..., : width - size, :], coef[..., width - size :, :]
 
 
 def residual_squares(scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
