@@ -144,11 +144,6 @@ class Newcomers:
         return np.stack([*each, ~whole], axis=-1)
 
 
-def names_things(labels: pd.Index | None) -> bool:
-    """Tell labels such as those of products from places on a grid, where empty means land."""
-    return labels is not None and labels.dtype.kind != "f"
-
-
 def _likeness(
     needs: Needs, asked: Design, groupby: tuple[str, ...], axes: list[Axis], inputs: Inputs
 ) -> Likeness:
@@ -247,7 +242,7 @@ def _places(axis: Axis, source: Source) -> np.ndarray:
 def _new_labels(axes: tuple[Axis, ...], source: Source) -> np.ndarray:
     new = np.zeros((1,) * len(source.shape), bool)
     for axis in axes:
-        if names_things(axis.labels) and names_things(source.labels(axis.name)):
+        if axis.names_things and source.labels(axis.name) is not None:
             new = new | (_places(axis, source) < 0)
     return new
 

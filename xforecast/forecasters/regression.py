@@ -81,10 +81,9 @@ class Regression(Forecaster):
         """Whether series share learners."""
         return bool(self.shared)
 
-    @property
-    def may_borrow(self) -> bool:
-        """Whether a series' effects of its plans can depend on the other series."""
-        return isinstance(self.engine, AnchoredEngine) and bool(self.design.known_ahead)
+    def borrows(self, training: Training) -> bool:
+        """Tell whether a series' effects of its plans depend on the other series."""
+        return _borrows(self.engine, self.layout(training))
 
     def layout(self, training: Training) -> Layout:
         """Say which series share learners."""
@@ -208,9 +207,8 @@ class RegressionRecipe:
                 parameters = _with_effects_shared(part, parameters, layout)
             return measured, parameters
 
-        (measured, *_), passes = zip(
-            *map(train, _lending(engine, layout, source).passes()), strict=True
-        )
+        trainer = LendingEngine(engine.estimator, design) if _borrows(engine, layout) else engine
+        (measured, *_), passes = zip(*map(train, trainer.passes()), strict=True)
         state = dict(passes[0])
         if len(passes) > 1:
             tables = len(data.shape) + 1
@@ -248,17 +246,18 @@ class RegressionRecipe:
         return replace(engine, sample_share=share)
 
 
-def _lending(engine: Engine, layout: Layout, source: Source) -> Engine:
-    """Have the default learners share the effects of plans, if many have plans of their own.
+def _borrows(engine: Engine, layout: Layout) -> bool:
+    """Tell whether the default learners of many series share the effects of their plans.
 
-    A predictor that all series have in common tells each of them as much as any other.
+    The cells of a grid do not, so that each block of a large one is still fitted on its own.
     """
-    design, n_owners = engine.design, math.prod(axis.size for axis in layout.owners)
-    if type(engine) is not AnchoredEngine or design.multioutput or n_owners < LEAST_LENDERS:
-        return engine
-    variables = source.data.variables
-    names = tuple(n for n in design.known_ahead if set(variables[n].dims) & set(source.dims))
-    return LendingEngine(engine.estimator, design, names=names) if names else engine
+    design, owners = engine.design, layout.owners
+    return (
+        type(engine) is AnchoredEngine
+        and bool(design.known_ahead and not design.multioutput)
+        and math.prod(axis.size for axis in owners) >= LEAST_LENDERS
+        and all(axis.names_things for axis in owners)
+    )
 
 
 def _with_effects_shared(engine: LendingEngine, parameters: Arrays, layout: Layout) -> Arrays:

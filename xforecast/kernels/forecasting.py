@@ -110,7 +110,8 @@ def warn_of_unserved(unserved: np.ndarray, needs: Needs, counted: bool = True) -
     elif not names:
         causes.append(
             "A lag is missing, or they have no learner. The default learner estimates missing "
-            "lags; for others, transform=[xf.FillForward(n)] bridges gaps."
+            "lags; for others, transform=[xf.FillForward(n)] bridges gaps. If they were not in "
+            "training, refit."
         )
     subject = f"{count:,}" if counted else "Some"
     warn(f"{subject} series have data but get no forecast for some step. {' '.join(causes)}")

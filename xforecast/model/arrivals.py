@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from xforecast.forecasters.fitted import Fitted
-from xforecast.forecasters.newcomers import names_things
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.source import Data
+from xforecast.labels.source import Data, find_labels
 from xforecast.tables.native import Table, as_pandas
 
 
@@ -19,53 +19,53 @@ def with_arrivals(fitted: Fitted, inputs: Inputs, future: Data | Table | None) -
     """Add an empty past for each label of the future that neither the data nor the model has."""
     if future is None or fitted.newcomers is None:
         return inputs
-    data = inputs.source.data
+    source = inputs.source
     for axis in fitted.training.axes:
-        dim, ours = axis.name, inputs.source.labels(axis.name)
-        if dim not in fitted.newcomers.open_along or dim not in data.dims or ours is None:
+        dim, data = axis.name, source.data
+        if not (axis.names_things and dim in fitted.newcomers.open_along and dim in data.indexes):
             continue
-        theirs = _described(future, data, dim)
-        if theirs is None or axis.labels is None or not names_things(ours):
+        if (theirs := _along(future, data, dim)) is None:
             continue
-        known = theirs.index.isin(ours) | theirs.index.isin(axis.labels)
+        known = np.zeros(theirs.sizes[dim], bool)
+        for labels in source.labels(dim), axis.labels:
+            places = find_labels(dim, theirs.indexes[dim], labels, (0, 0), "the data")
+            known |= True if places is None else places >= 0
         # With no label in common, it is more likely the wrong future than a whole new range.
         if known.any() and not known.all():
-            data = _extended(data, dim, theirs[~known])
-    return (
-        inputs
-        if data is inputs.source.data
-        else replace(inputs, source=replace(inputs.source, data=data))
-    )
+            source = replace(source, data=_extended(data, dim, theirs.isel({dim: ~known})))
+    return inputs if source is inputs.source else replace(inputs, source=source)
 
 
-def _described(future: Data | Table, data: xr.Dataset, dim: Hashable) -> pd.DataFrame | None:
-    """Tabulate the future's labels along a dimension, with what the data also has along it."""
+def _along(future: Data | Table, data: xr.Dataset, dim: Hashable) -> xr.Dataset | None:
+    """Take the future's labels along a dimension, with whatever describes the data's too."""
     keys = list(data.indexes[dim].names)
     static = [k for k, v in data.variables.items() if v.dims == (dim,) and k not in (dim, *keys)]
-    if not isinstance(future, Data):
-        table = as_pandas(future)
-    elif dim in future.indexes:
-        held = future.variables if isinstance(future, xr.Dataset) else future.coords
-        table = pd.DataFrame(
-            {k: held[k].values for k in (*keys, *static) if k in held and held[k].dims == (dim,)}
-        )
+    if isinstance(future, Data):
+        held = future.variables if isinstance(future, xr.Dataset) else future.coords.variables
+        if dim not in future.indexes or set(future.indexes[dim].names) != set(keys):
+            return None
+        labels = future.indexes[dim]
+        values = {k: held[k].data for k in static if k in held and held[k].dims == (dim,)}
+    elif set(keys) <= set(table := as_pandas(future)):
+        table = table.dropna(subset=keys).drop_duplicates(keys).set_index(keys)
+        labels, values = table.index, {k: table[k].to_numpy() for k in static if k in table}
     else:
         return None
-    if not set(keys) <= set(table):
-        return None
-    table = table[[name for name in (*keys, *static) if name in table]]
-    return table.dropna(subset=keys).drop_duplicates(keys).set_index(keys)
+    labels = labels.reorder_levels(keys) if isinstance(labels, pd.MultiIndex) else labels
+    return xr.Dataset({k: (dim, v) for k, v in values.items()}, _coordinates(labels, dim))
 
 
-def _extended(data: xr.Dataset, dim: Hashable, arrivals: pd.DataFrame) -> xr.Dataset:
+def _extended(data: xr.Dataset, dim: Hashable, arrivals: xr.Dataset) -> xr.Dataset:
     """Put new labels after the data's own, with their static values and nothing else."""
-    labels = data.indexes[dim].append(arrivals.index)
-    if isinstance(labels, pd.MultiIndex):
-        coords = xr.Coordinates.from_pandas_multiindex(labels, dim)
-    else:
-        coords = xr.Coordinates({dim: (dim, labels, data[dim].attrs)})
-    longer = data.reindex_like(coords.to_dataset())
-    for name, column in arrivals.items():
-        values = pd.concat([pd.Series(data[name].values), column]).to_numpy()
-        longer[name] = (dim, values, data[name].attrs)
+    labels = data.indexes[dim].append(arrivals.indexes[dim].unique())
+    longer = data.reindex_like(_coordinates(labels, dim).to_dataset())
+    longer.variables[dim].attrs = data.variables[dim].attrs
+    for name, new in arrivals.drop_duplicates(dim).data_vars.items():
+        longer[name] = xr.Variable.concat([data.variables[name], new.variable], dim)
     return longer
+
+
+def _coordinates(labels: pd.Index, dim: Hashable) -> xr.Coordinates:
+    if isinstance(labels, pd.MultiIndex):
+        return xr.Coordinates.from_pandas_multiindex(labels, dim)
+    return xr.Coordinates({dim: labels.rename(dim)})

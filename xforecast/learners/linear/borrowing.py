@@ -42,15 +42,12 @@ class Common(NamedTuple):
 class LendingEngine(AnchoredEngine):
     """Also reports how sure its effects are, and moves them once `Common` is known."""
 
-    names: tuple[str, ...] = ()  # the leading predictors whose effects are shared
-
     @cached_property
     def unsure(self) -> np.ndarray:  # type: ignore[override]
         """The places of the columns that borrow."""
         columns = self.tables[0].predictors
-        places = [
-            i for i, c in enumerate(columns) if c.role == "leading" and c.variable in self.names
-        ]
+        planned = self.design.known_ahead
+        places = [i for i, c in enumerate(columns) if c.role == "leading" and c.variable in planned]
         places.sort(key=lambda i: (columns[i].level is not None, -columns[i].offset))
         return np.array(sorted(places[:MOST_BORROWED]), int)
 
@@ -127,37 +124,29 @@ class LendingEngine(AnchoredEngine):
 
 
 def common_effects(tally: np.ndarray) -> Common:
-    """Find the most likely common effects. All but their values are the same at every step."""
-    n_tables, n_columns = tally.shape[2:4]
-    found = np.full((len(Common._fields), n_tables, n_columns), np.nan)
-    for column in range(n_columns):
-        forms = tally[..., column, :]
-        counts = forms[:, 0].sum(axis=-1)
-        if not (enough := counts[0] >= LEAST_LENDERS).any():
-            continue
-        # A form that divides by a mean is out if any series' mean is not positive.
-        suited = np.flatnonzero((counts == counts[0]).all(axis=-1))
-        fits = {form: _likeliest(forms[form][:, enough]) for form in suited}
-        form = min(fits, key=lambda form: round(fits[form][0], 6))
-        found[:, enough, column] = np.broadcast_arrays(form, *fits[form][1])
+    """Find the most likely common effects, for each step and column on its own."""
+    found = np.full((len(Common._fields), *tally.shape[2:4]), np.nan)
+    for table, column in np.ndindex(found.shape[1:]):
+        forms = tally[:, :, table, column]
+        if (counts := forms[:, 0].sum(axis=-1))[0] >= LEAST_LENDERS:
+            # A form that divides by a mean is out if any series' mean is not positive.
+            fits = {form: _likeliest(forms[form]) for form in np.flatnonzero(counts == counts[0])}
+            form = min(fits, key=lambda form: round(fits[form][0], 6))
+            found[:, table, column] = form, *fits[form][1:]
     return Common(*found)
 
 
-def _likeliest(tally: np.ndarray) -> tuple[float, list[np.ndarray]]:
+def _likeliest(tally: np.ndarray) -> tuple[float, ...]:
     """Search doubts and scatters. Return the least deviance, and the rest of `Common`."""
-    count, variance, total, squares, log_reach, log_unit = tally[..., tally[0].any(axis=0)]
-    variance, n_series = np.where(count > 0, variance / np.maximum(count, 1), 1), count.sum(axis=-1)
-    usual = count.sum() / (count / variance).sum()
-    scatters = np.geomspace(usual / n_series.max(), max(squares.sum() / count.sum(), usual), 32)
-    best: tuple[float, list[np.ndarray]] = (np.inf, [])
-    for doubt in DOUBTS:
-        weights = 1 / (doubt * variance + scatters[:, None, None])
-        precision = (weights * count).sum(axis=-1)
-        effect = (weights * total).sum(axis=-1) / precision
-        missed = (weights * squares - count * np.log(weights) - 2 * log_unit).sum(axis=-1)
-        # Steps repeat one another's evidence, and it takes some to believe in a doubt.
-        costs = (missed - precision * effect**2).mean(axis=-1) + 4 * np.log(doubt)
-        if costs[at := costs.argmin()] < best[0]:
-            reach = np.exp((weights[at] * log_reach).sum(axis=-1) / precision[at])
-            best = costs[at], [effect[at], (scatters[at] + 1 / precision[at]) / doubt, reach]
-    return best
+    count, variance, total, squares, log_reach, log_unit = tally[:, tally[0] > 0]
+    variance, n_series = variance / count, count.sum()
+    usual = n_series / (count / variance).sum()
+    scatters = np.geomspace(usual / n_series, max(squares.sum() / n_series, usual), 32)
+    weights = 1 / (DOUBTS[:, None, None] * variance + scatters[:, None])
+    precision = weights @ count
+    effect = weights @ total / precision
+    costs = weights @ squares - precision * effect**2 - np.log(weights) @ count - 2 * log_unit.sum()
+    costs += 4 * np.log(DOUBTS)[:, None]  # it takes some evidence to believe in a doubt
+    at = np.unravel_index(costs.argmin(), costs.shape)
+    scatter = (scatters[at[1]] + 1 / precision[at]) / DOUBTS[at[0]]
+    return costs[at], effect[at], scatter, np.exp(weights[at] @ log_reach / precision[at])
