@@ -89,13 +89,15 @@ class Newcomers:
         """Return the kernel of a call and the arrays that it reads, unless no series is new."""
         source, layout, state = inputs.source, training.layout, dict(self.state)
         count = layout.per_series_for(state.pop(COUNT), source, absent=0)
-        if _never(count < max(SETTLED, self.likeness.window)):
+        # Data that lacks a dimension, as observations lack a model's members, is not new for that.
+        comparable = all(_is_matched(axis, source) for axis in training.axes)
+        if not comparable or _never(count < max(SETTLED, self.likeness.window)):
             return None, {}
         new = _new_labels(training.axes, source)
         expected = layout.per_series_for(state.pop(EXPECTED), source, absent=False) | new
-        earlier = np.zeros((1,) * len(source.shape), bool)
+        earlier: Array = np.zeros((1,) * len(source.shape), bool)
         if not _never(expected):
-            # What was empty in training has no value in it, so only a new label's whole past counts.
+            # What was empty in training has no value in it, so only new labels need it all.
             since = inputs.first if new.any() else training.span[1] + 1
             earlier = _has_values(inputs, call, range(since, zero + call.assembly.start))
         rank = max(len(training.axes), 1)
@@ -168,7 +170,7 @@ def _likeness(
 
 def _plans_only(needs: Needs, likeness: Likeness) -> Needs:
     """Read the response and the plans, at the times that have weight."""
-    lags = {name: (lag,) for name, lag, *_ in (*likeness.plans, *likeness.events)}
+    lags = {name: (lag,) for name, lag in likeness.lags.items()}
     labelled = tuple(name for name, *_ in likeness.events)
     design = Design(needs.response, (1,), (), needs.pace, leading_lags=lags, categorical=labelled)
     return Needs((design,), needs.training_weights)
@@ -233,21 +235,28 @@ def _along(dim: Hashable, values: np.ndarray, source: Source) -> np.ndarray:
 
 def _places(axis: Axis, source: Source) -> np.ndarray:
     """Find the data's labels along a trained dimension, with -1 for those that are new."""
-    if (labels := source.labels(axis.name)) is None or axis.labels is None:
-        return np.full((1,) * len(source.shape), -1)
+    labels = source.labels(axis.name)
+    assert labels is not None
     places = find_labels(axis.name, labels, axis.labels, (len(labels), axis.size), "the model")
     return _along(axis.name, np.arange(axis.size) if places is None else places, source)
+
+
+def _is_matched(axis: Axis, source: Source) -> bool:
+    if axis.labels is None:
+        return source.variable.sizes.get(axis.name) == axis.size
+    return source.labels(axis.name) is not None
 
 
 def _new_labels(axes: tuple[Axis, ...], source: Source) -> np.ndarray:
     new = np.zeros((1,) * len(source.shape), bool)
     for axis in axes:
-        if axis.names_things and source.labels(axis.name) is not None:
+        if axis.names_things:
             new = new | (_places(axis, source) < 0)
     return new
 
 
 def _label_keys(dim: Hashable, source: Source) -> np.ndarray:
     labels = source.labels(dim)
-    texts = np.array([f"{dim}={label}" for label in ([None] if labels is None else labels)], object)
+    assert labels is not None
+    texts = np.array([f"{dim}={label}" for label in labels], object)
     return _along(dim, pd.util.hash_array(texts, categorize=False), source)

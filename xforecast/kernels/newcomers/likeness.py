@@ -34,6 +34,11 @@ class Likeness:
         return [size for _, size in self.dims] + [len(levels) for _, levels in self.categories]
 
     @property
+    def lags(self) -> dict[str, int]:
+        """The lag that each leading predictor is read at."""
+        return dict(self.plans) | {name: lag for name, lag, _ in self.events}
+
+    @property
     def n_numbers(self) -> int:
         """How many of the first columns are attributes and plans."""
         return len(self.attributes) + len(self.plans)
@@ -56,9 +61,10 @@ class Likeness:
     def codes(self, tile: Tile, rows: np.ndarray) -> np.ndarray:
         """Number some series' labels through all factors, as (series, factor). Unknown is -1."""
         codes = np.empty((len(rows), len(self.sizes)), int)
-        for number, (name, levels) in enumerate((*self.dims, *self.categories)):
+        levels = dict(self.categories)
+        for number, name in enumerate([*dict(self.dims), *levels]):
             own = rows_of(tile.flat((TRAIT, name)), rows)
-            own = own if isinstance(levels, int) else to_codes(own, levels)
+            own = to_codes(own, levels[name]) if name in levels else own
             codes[:, number] = np.where(own >= 0, own + sum(self.sizes[:number]), -1)
         return codes
 

@@ -195,7 +195,7 @@ class Rehearsal:
         def sums(fade: float) -> Own:
             """Give (age, series, 1, origin) sums, as if each series were that young."""
             weights = fade**lags * (lags < likeness.ages[:, None])
-            return Own.of(*past, origins + window, weights[:, None])
+            return Own.of(past[0], past[1], origins + window, weights[:, None])
 
         def loss(fade: float, doubt: float) -> float:
             made = sums(fade).forecast(usual, ahead, doubt, ratios)

@@ -38,7 +38,9 @@ class StandingIn:
         self, tile: Tile, response: np.ndarray, values: np.ndarray, spread: np.ndarray | None
     ) -> None:
         """Amend (series, step, origin) values, and any quantiles or samples."""
-        learnt = {k: tile.compact((NEWCOMERS, k))[0] for k in parameter_shapes(self.likeness)}
+        learnt: Arrays = {
+            k: tile.compact((NEWCOMERS, k))[0] for k in parameter_shapes(self.likeness)
+        }
         enough = learnt["settled"] if self.learns_each else self.likeness.window
         young = tile.flat((NEWCOMERS, COUNT)) < np.maximum(enough, 1)
         wanted = tile.flat((NEWCOMERS, EXPECTED)) | ~np.isnan(response).all(axis=-1)
@@ -65,7 +67,7 @@ class _Newcomers:
         # Of the ways in which a series is new, the one with the largest errors decides.
         new = np.c_[np.isnan(self.found[:, : len(job.likeness.dims)]), np.ones(len(rows))]
         self.case = np.argmax(new * learnt["sizes"][:, 0].sum(axis=-1), axis=-1)
-        limits = {k: rows_of(tile.flat(k), rows) for k in (LOW, HIGH) if k in tile.arrays}
+        limits: Arrays = {k: rows_of(tile.flat(k), rows) for k in (LOW, HIGH) if k in tile.arrays}
         self.limits = Tile(limits, rows.shape)
 
     def amend(self, values: np.ndarray, spread: np.ndarray | None) -> None:
@@ -75,8 +77,9 @@ class _Newcomers:
         blend = theirs if self.job.final else ours + trust * (theirs - ours)
         point = np.where(taken, np.where(np.isnan(theirs), ours, blend), theirs)
         values[self.rows] = point
-        # Calibration has seen none of their errors, so the spread is from here until a refit.
-        if spread is not None and (known := ~np.isnan(ours)).any():
+        # Calibration has seen no error of a new product, so its spread is from here until a refit.
+        known = taken | (~np.isnan(ours) & self._own(EXPECTED)[:, None, None])
+        if spread is not None and known.any():
             ours = self._spread(np.nan_to_num(point), np.nan_to_num(point - ours), n_own)
             spread[self.rows] = np.where(known[..., None], ours, spread[self.rows])
 
@@ -124,7 +127,7 @@ class _Newcomers:
     def _spread(self, point: np.ndarray, apart: np.ndarray, n_own: np.ndarray) -> np.ndarray:
         """Return quantiles or samples around the point forecasts, as (series, step, origin, n).
 
-        The errors that were measured are those of its own forecasts, which lie ``apart`` from these.
+        The errors that were measured are of its own forecasts, which lie ``apart`` from these.
         """
         request, learnt, likeness = self.call.request, self.learnt, self.job.likeness
         by_age = _interpolation(np.log1p(n_own), np.log1p(likeness.ages))

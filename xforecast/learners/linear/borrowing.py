@@ -108,7 +108,7 @@ class LendingEngine(AnchoredEngine):
         return moved
 
     def _units(self, fitted: Parameters, form: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the size of a unit of each column, and the factor that makes effects comparable."""
+        """Return the size of a unit of each column, and what makes effects comparable."""
         means = np.where(fitted[MEANS] > 0, fitted[MEANS], np.nan)
         noise = np.sqrt(np.where(fitted[NOISE] > 0, fitted[NOISE], np.nan))
         size = np.where(FORMS[form, 0], means[..., self.unsure], 1)
