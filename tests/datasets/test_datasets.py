@@ -7,7 +7,7 @@ import xarray as xr
 from xforecast import datasets
 
 
-@pytest.mark.parametrize("name", datasets.__all__)
+@pytest.mark.parametrize("name", [n for n in datasets.__all__ if not n.startswith("store_")])
 def test_each_set_is_described_credited_and_survives_netcdf(name, tmp_path):
     data = getattr(datasets, name)()
     assert data.attrs["source"] and data.attrs["license"]
@@ -54,3 +54,11 @@ def test_sectors_add_up_to_the_published_totals():
 def test_el_nino_months_are_in_order():
     sst = datasets.el_nino().sst
     assert sst.sel(time=["2010-01-01", "2010-12-01"]).values.tolist() == [24.70, 22.07]
+
+
+def test_the_plan_agrees_with_the_sales_table_and_starts_with_a_launch():
+    sales, plan = datasets.store_sales(), datasets.store_plan()
+    both = sales.merge(plan, on=["date", "store", "item"])
+    assert len(both) > 30 and (both.price_x == both.price_y).all()
+    assert sales.date[sales["item"] == "rye"].min() == plan.date.min() == sales.date.max()
+    assert len(plan) == 15 * 4 * 12

@@ -1,14 +1,25 @@
-"""Small real data sets that ship with the package and need no network.
+"""Small data sets that ship with the package and need no network.
 
-Each function returns a new Dataset held in memory. Its ``source`` and ``license`` attributes,
-and the NOTICE file in this folder, give the credit to keep when passing the data on.
+The two ``store_`` tables are generated. The rest are real, and each is a new Dataset held in
+memory. Its ``source`` and ``license`` attributes, and the NOTICE file in this folder, give the
+credit to keep when passing the data on.
 """
 
 from pathlib import Path
 
 import xarray as xr
 
-__all__ = ["air_temperature", "el_nino", "sea_temperature", "seattle_weather", "us_employment"]
+from xforecast.datasets.stores import store_plan, store_sales
+
+__all__ = [
+    "air_temperature",
+    "el_nino",
+    "sea_temperature",
+    "seattle_weather",
+    "store_plan",
+    "store_sales",
+    "us_employment",
+]
 
 
 def sea_temperature() -> xr.Dataset:
