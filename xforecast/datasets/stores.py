@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 #: Each department's items, with their list prices and what a usual store sells in a day.
-RANGE = {
+RANGE: dict[str, dict[str, tuple[float, float]]] = {
     "bakery": {"bagels": (3.5, 9), "baguette": (2.5, 14), "muffins": (4, 6), "rye": (4.5, 7)},
     "drinks": {"cider": (5, 4), "cola": (2, 20), "juice": (3, 12), "lemonade": (2.5, 10)},
     "pantry": {"capers": (3, 0.4), "honey": (7, 0.8), "olives": (4, 1.2), "tahini": (6, 0.5)},
