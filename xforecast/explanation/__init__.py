@@ -1,0 +1,1 @@
+"""Splitting a forecast into terms, by running the model on inputs that are made ordinary."""
