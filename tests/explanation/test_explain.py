@@ -153,6 +153,16 @@ def test_a_label_is_compared_with_the_most_common_one():
     close(explained(model, past(data, 5), data).sel(term="deal"), [0, 5, 0, 0, 2])
 
 
+def test_a_shared_plan_is_compared_with_each_series_past_or_else_with_itself():
+    data = panel().isel(item=0)
+    model = data.direct.fit("y", horizon=3, response_lags=1, leading=["price"], **PLAIN)
+    train, plan = past(data).copy(deep=True), data.plan[-3:].rename("price")
+    train.price[:, 0] = np.nan
+    usual = np.r_[plan.median(), train.price[:, 1:].median("time")]
+    b = model.coefficients.sel(horizon=1, predictor="price_Step1").values
+    close(explained(model, train, plan).sel(term="price")[0], b * (plan.values[0] - usual))
+
+
 def test_shares_are_shapley_values_if_causes_act_in_pairs():
     pairs = np.triu(noise((4, 4)))
 
@@ -213,6 +223,8 @@ def test_an_issued_forecast_is_a_term():
     older, latest = data.isel(origin=slice(-1)), data[["outlook"]].isel(origin=[-1])
     expected = 3 * (issues[-1, 0] - issues[:-1].median()).item()
     close(explained(model, older, latest).sel(term="outlook"), expected)
+    with pytest.warns(UserWarning, match="past issues of 'outlook'"):
+        explained(model, data[["y"]], latest)
 
 
 def test_scenarios_and_plans_of_any_form():
@@ -231,7 +243,10 @@ def test_scenarios_and_plans_of_any_form():
         xr.testing.assert_allclose(found, expected.sel(store=ours))
     stacked = train.stack(series=["store", "item"])
     model = stacked.direct.fit("y", horizon=3, leading=["price"], season=4)
-    close(explained(model, stacked, data.stack(series=["store", "item"])), expected.values.reshape(3, 4, 12))
+    close(
+        explained(model, stacked, data.stack(series=["store", "item"])),
+        expected.values.reshape(3, 4, 12),
+    )
 
 
 def test_a_predictor_may_have_the_name_of_a_term():
@@ -256,7 +271,8 @@ def test_too_little_data_to_see_the_season_gives_a_warning():
 
 
 @pytest.mark.parametrize(
-    ("days", "periods"), [(1, ["year", 7]), (1, ["year"]), (1 / 48, ["year", "week"]), (None, [12, 7])]
+    ("days", "periods"),
+    [(1, ["year", 7]), (1, ["year"]), (1 / 48, ["year", "week"]), (None, [12, 7])],
 )
 def test_origins_cover_each_cycle_evenly(days, periods):
     pace = Pace(1, days)
@@ -282,3 +298,22 @@ def test_auto_with_gaps_and_empty_series_loaded_and_lazy(tmp_path):
         lazy = xf.load(path).explain(past(chunked), future=chunked)
     assert lazy.chunks
     xr.testing.assert_allclose(lazy.compute(), terms)
+
+
+def test_a_reconciled_model_s_terms_are_reconciled_too():
+    data = panel().isel(item=0)
+    train, arguments = past(data), {"horizon": 3, "response_lags": 1, "leading": ["price"], **PLAIN}
+    model = train.direct.fit("y", **arguments)
+    total = train.y.sum("store").to_dataset().assign(price=train.price.mean("store"))
+    b = total.direct.fit("y", **arguments).coefficients.sel(horizon=1, predictor="price_Step1")
+    of_total = b * (data.price[-3] - train.price.median("time")).mean()
+    own = model.explain(train, future=data).sel(term="price")[0]
+    terms = explained(model.reconcile(method="ols"), train, data)
+    close(terms.sel(term="price")[0], own + (of_total.item() - own.sum()) / 5)
+
+
+def test_a_reconciled_auto_gives_nothing_to_a_predictor_that_is_as_usual():
+    data = panel(n_times=90, time=DAYS[:90])
+    model = past(data).direct.auto("y", horizon=3, leading=["price"]).reconcile("state")
+    data["price"] = 0 * data.price
+    assert not explained(model, past(data), data).sel(term="price").any()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from xforecast.features.seasons import Timeline
 from xforecast.features.transforms import ValueTransform, series_mean
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import Rolling
-from xforecast.kernels.tiles import Arrays, Outputs, Tile
+from xforecast.kernels.tiles import Array, Arrays, Outputs, Tile
 from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import labelled
@@ -43,7 +43,7 @@ def ordinary_pasts(
     window = pace.season * math.ceil(LEVEL_TIMES / pace.season)
     places = inputs.ticks - inputs.first
     kernel = Smoothing(tuple(cycles), has_trend, timeline, places, window, source.dtype)
-    arrays = {_VALUES: source.array(source.response, (source.dim,))}
+    arrays: dict[Hashable, Array] = {_VALUES: source.array(source.response, (source.dim,))}
     if weights in source.data.variables and source.response == needs.response:
         arrays[_WEIGHTS] = source.array(str(weights), (source.dim,))
     made = map_series(kernel, Tile(arrays, source.shape))
@@ -128,11 +128,13 @@ def _median(values: np.ndarray, n_axes: int) -> np.ndarray:
 
 
 def _most_common(values: np.ndarray, n_axes: int) -> np.ndarray:
-    def of_series(labels: np.ndarray) -> np.ndarray:
-        present = pd.Series(labels).mode().to_numpy()
-        return np.array(present[0] if len(present) else labels[0], labels.dtype)
-
-    return np.apply_along_axis(of_series, -1, _joined(values, n_axes))
+    rows = _joined(values, n_axes)
+    codes, labels = pd.factorize(rows.ravel(), sort=True)
+    codes, width = codes.reshape(-1, rows.shape[-1]), max(len(labels), 1)
+    cells = (np.arange(len(codes))[:, None] * width + codes)[codes >= 0]  # gaps are -1
+    counts = np.bincount(cells, minlength=len(codes) * width).reshape(-1, width)
+    place = (codes == counts.argmax(axis=-1, keepdims=True)).argmax(axis=-1)
+    return np.take_along_axis(rows, place.reshape(*rows.shape[:-1], 1), axis=-1)[..., 0]
 
 
 def _joined(values: np.ndarray, n_axes: int) -> np.ndarray:

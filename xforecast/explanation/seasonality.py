@@ -20,11 +20,11 @@ MOST_ORIGINS = 75  # unless a day or a week has more steps
 LONGEST_JOINT_CYCLE = 400
 
 
-def cycles_of(forecaster: Forecaster) -> list[Anomaly]:
-    """List the cycles that it reads from the clock or spans with its lags, longest first."""
-    pace, designs = forecaster.needs.pace, forecaster.needs.designs
+def cycles_of(forecasters: Sequence[Forecaster]) -> list[Anomaly]:
+    """List the cycles that they read from the clock or span with their lags, longest first."""
+    pace, designs = forecasters[0].needs.pace, [d for f in forecasters for d in f.needs.designs]
     removed = [t for design in designs for t in design.value_transforms if isinstance(t, Anomaly)]
-    periods = [p for p in _periods_read(forecaster) if pace.steps_in(p) >= 1.5]
+    periods = [p for f in forecasters for p in _periods_read(f) if pace.steps_in(p) >= 1.5]
     cycles = dict.fromkeys([*removed, *(_pattern(period, pace) for period in periods)])
     return sorted(cycles, key=lambda cycle: -cycle.places)
 
@@ -64,5 +64,6 @@ def _periods_read(forecaster: Forecaster) -> Iterator[float | str]:
 
 def _pattern(period: float | str, pace: Pace) -> Anomaly:
     """Describe a cycle by its means, or by a curve if its places do not come round exactly."""
-    whole = isinstance(period, str) or period == round(period)
-    return Anomaly(period, None if whole else max(min(int(period // 4), 6), 1)).on(pace)
+    if isinstance(period, str) or period == round(period):
+        return Anomaly(period).on(pace)
+    return Anomaly(period, min(int(period // 4), 6) or 1).on(pace)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import xarray as xr
@@ -45,8 +46,9 @@ def explained(
 def _terms(what_if: WhatIf, total: Array) -> dict[str, Array]:
     """Build the forecast up from an ordinary time: its season, its trend, then all other causes."""
 
-    def forecast(*real: str, past: str = USUAL) -> Array:
-        return what_if.forecast(real, past)[..., 0].astype(float)
+    @cache
+    def forecast(*real: str) -> Array:
+        return what_if.forecast(real, USUAL)[..., 0].astype(float)
 
     course = forecast()
     terms = {USUAL_LEVEL: course, SEASON: np.zeros_like(course)}
@@ -62,10 +64,10 @@ def _terms(what_if: WhatIf, total: Array) -> dict[str, Array]:
     causes = what_if.causes
     if len(causes) > 1:
         alone = [forecast(*given, cause) - course for cause in causes]
-        on_top = [total - forecast(*given, *{*causes} - {cause}) for cause in causes]
+        on_top = [total - forecast(*given, *(c for c in causes if c != k)) for k in causes]
         shares = shared_out(np.stack(alone), np.stack(on_top), total - course)
         terms |= dict(zip(causes[1:], shares[1:], strict=True))
-    # Besides its own share, this gives up what the season gained by following the latest level.
+    # What is left is the recent level's share, less the swing that it lent to the season.
     terms[RECENT_LEVEL] = total - sum(terms.values())
     return terms
 
@@ -97,7 +99,7 @@ def _origins_of_a_cycle(what_if: WhatIf) -> range:
 
 
 def _average(values: Array) -> Array:
-    """Average over the origins that have a forecast, measuring from the last to keep zeros exact."""
+    """Average the origins that have a forecast. Measuring from the last keeps equal ones exact."""
     last = values[..., -1].astype(float)
     present = np.maximum((~np.isnan(values)).sum(axis=-1), 1)
     return last + np.nansum(values - values[..., -1:], axis=-1, dtype=float) / present

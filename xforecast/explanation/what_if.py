@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import xarray as xr
 
+from xforecast.checks import warn
 from xforecast.explanation.ordinary import TRENDING, USUAL, ordinary_pasts, usual_value
 from xforecast.explanation.seasonality import cycles_of
 from xforecast.features.holidays import Holidays
@@ -16,13 +17,15 @@ from xforecast.features.seasons import Timeline, days_field
 from xforecast.features.trends import Anomaly
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.given import Job
+from xforecast.forecasters.protocol import Forecaster
+from xforecast.hierarchy.reconciled import Reconciled
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import as_dataset
 
 USUAL_LEVEL, RECENT_LEVEL, SEASON = "usual level", "recent level", "season"
 TREND, HOLIDAYS, OTHER_SERIES = "trend", "holidays", "other series"
-OWN_TERMS = (USUAL_LEVEL, RECENT_LEVEL, TREND, SEASON, HOLIDAYS, OTHER_SERIES)
+OWN_TERMS = (USUAL_LEVEL, RECENT_LEVEL, SEASON, TREND, HOLIDAYS, OTHER_SERIES)
 TREND_FIELDS = {"elapsed", "year"}
 
 
@@ -41,12 +44,12 @@ class WhatIf:
     @cached_property
     def cycles(self) -> list[Anomaly]:
         """The cycles that make up the season."""
-        return cycles_of(self.fitted.forecaster)
+        return cycles_of(self._forecasters)
 
     @property
     def has_trend(self) -> bool:
         """Whether the model reads how much time has passed."""
-        return not TREND_FIELDS.isdisjoint(self.fitted.needs.timeline_fields)
+        return any(TREND_FIELDS & one.needs.timeline_fields for one in self._forecasters)
 
     @cached_property
     def causes(self) -> list[str]:
@@ -74,6 +77,13 @@ class WhatIf:
         return self.fitted.point_forecasts(Job(changed, origins, needs.horizon, True))
 
     @cached_property
+    def _forecasters(self) -> list[Forecaster]:
+        """Its own, and those of any totals, for which ``auto`` may have chosen otherwise."""
+        own = self.fitted.forecaster
+        reconciled = [part for part in own.walk() if isinstance(part, Reconciled)]
+        return [own, *(total.forecaster for part in reconciled for total in part.totals)]
+
+    @cached_property
     def _variables(self) -> list[str]:
         """What is read besides the response. What never changes is part of the usual level."""
         needs = self.fitted.needs
@@ -89,26 +99,31 @@ class WhatIf:
         return self._ordinary(self.inputs.whole) if self.inputs.whole else self._own
 
     def _ordinary(self, inputs: Inputs) -> Ordinary:
-        needs, source, pasts, values = self.fitted.needs, inputs.source, {}, {}
+        needs, source, future = self.fitted.needs, inputs.source, self._future
+        series = [dim for dim in source.dims if dim not in source.scenarios]
+        pasts, values = {}, {}
         for name in (needs.response, *self._variables):
             if name in self.fitted.responses or name not in needs.predictor_names:
                 pasts[name] = ordinary_pasts(inputs.about(name), needs, self.cycles, self.has_trend)
-            else:
-                # An issued forecast may be in the future alone.
-                holder = source.data if name in source.data.variables else self._future
-                assert holder is not None
-                values[name] = usual_value(holder[name], source.dims, name in needs.categorical)
-        return Ordinary(replace(inputs, future=self._future), pasts, values)
+                continue
+            if name not in source.data.variables:
+                warn(f"Without past issues of {name!r} in the data, the terms are rough. Add them.")
+            # The plan says what is usual where the past cannot, as for a new product's price.
+            holders = [d for d in (source.data, future) if d is not None and name in d.variables]
+            found = (usual_value(d[name], series, name in needs.categorical) for d in holders)
+            values[name] = reduce(xr.DataArray.fillna, found)
+        return Ordinary(replace(inputs, future=future), pasts, values)
 
     @cached_property
     def _future(self) -> xr.Dataset | None:
-        """The plans by name, without the labels that a selection left, which may clash."""
-        needs, future = self.fitted.needs, self.inputs.future
+        """The plans by name. One that all series share gets their labels, for its usual values."""
+        needs, data, future = self.fitted.needs, self.inputs.source.data, self.inputs.future
         if future is None or not (read := needs.read_ahead(needs.horizon)):
             return None
         plans = as_dataset(future, str(getattr(future, "name", None) or next(iter(read))), "future")
-        selected = [dim for dim in self.inputs.source.dims if dim not in plans.dims]
-        return plans.drop_vars(selected, errors="ignore")
+        for dim in set(self.inputs.source.dims).difference(plans.dims):
+            plans = plans.assign_coords(data[dim].reset_coords(drop=True).coords)
+        return plans
 
     def _timeline(self, real: Collection[str], ticks: np.ndarray, timeline: Timeline) -> Timeline:
         """Stop the trend at the origin, and leave each step no days to hold a holiday."""
@@ -123,7 +138,7 @@ class WhatIf:
 
 @dataclass(frozen=True)
 class Ordinary:
-    """Some inputs, with the ordinary pasts of responses and fields, and predictors' usual values."""
+    """Some inputs, the ordinary pasts of responses and fields, and predictors' usual values."""
 
     inputs: Inputs
     pasts: Mapping[str, Mapping[str, xr.Variable]]
@@ -134,7 +149,11 @@ class Ordinary:
 
         def with_usual_values(data: xr.Dataset) -> xr.Dataset:
             names = [name for name in held if name in self.values and name in data.variables]
-            return data.assign({k: self.values[k].broadcast_like(data[k]) for k in names})
+            usual = {name: self.values[name].broadcast_like(data[name]) for name in names}
+            # A bare variable leaves the coordinates alone, as a MultiIndex needs.
+            return data.assign(
+                {k: v.reindex_like(data, copy=False).variable for k, v in usual.items()}
+            )
 
         source, future = self.inputs.source, self.inputs.future
         pasts = {name: self.pasts[name][past] for name, past in held.items() if name in self.pasts}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -58,7 +58,7 @@ def explanation(terms: xr.DataArray, *, ax: Axes | None = None) -> Axes:
         raise ValueError("There is no dimension 'term'. Pass the result of model.explain(data).")
     dim = time_dim(terms.isel(term=0))
     remedy = "Select one series with .sel, or add them up with .sum."
-    terms = only_dims(terms, (dim, "term"), remedy).sortby(dim).transpose("term", dim).compute()
+    terms = only_dims(terms, (dim, "term"), remedy).transpose("term", dim).compute()
     parts = dict(zip(terms["term"].values.tolist(), terms.values.astype(float), strict=True))
     ax, times = one_axes(ax, (8, 3.6)), positions(terms, dim)
     ink, dot = rcParams["text.color"], "." if len(times) <= 31 else ""
@@ -66,11 +66,15 @@ def explanation(terms: xr.DataArray, *, ax: Axes | None = None) -> Axes:
     ax.plot(times, sum(parts.values()), color=ink, marker=dot, linewidth=1.3, label=name)
     base = parts.pop(BASE, None)
     if base is not None:
-        level = {"marker": "_" * (len(times) == 1), "linestyle": "--", "linewidth": 1}
+        level: dict[str, Any] = {
+            "marker": "_" * (len(times) == 1),
+            "linestyle": "--",
+            "linewidth": 1,
+        }
         ax.plot(times, base, color=OBSERVED_COLOR, label=BASE, **level)
 
     top = bottom = np.zeros(len(times)) if base is None else base
-    width = 0.8 * np.diff(ax.convert_xunits(times)).min() if len(times) > 1 else 0.8
+    width = 0.8 * np.diff(np.sort(ax.convert_xunits(times))).min() if len(times) > 1 else 0.8
     for number, (label, values) in enumerate(_at_most_ten(parts).items()):
         if _size(values) <= NEGLIGIBLE * max(map(_size, parts.values())):
             continue  # the others keep their colours, so that pictures can be compared
