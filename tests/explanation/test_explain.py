@@ -133,6 +133,10 @@ def test_holidays_show_on_their_days_alone():
     model = data.direct.fit(horizon=7, response_lags=1, features=features, **PLAIN)
     new_year = model.coefficients.sel(horizon=5, predictor="holiday_US_Step5").item()
     close(explained(model, data).sel(term="holidays"), [0, 0, 0, 0, new_year, 0, 0])
+    twins = xr.concat([data, data], "store")  # their total's forecast agrees with theirs
+    model = twins.direct.fit(horizon=7, response_lags=1, features=features, **PLAIN)
+    terms = explained(model.reconcile(method="ols"), twins)
+    close(terms.sel(term="holidays")[0], [0, 0, 0, 0, new_year, 0, 0])
 
 
 def test_a_predictor_that_a_pipeline_drops_shows_nothing():

@@ -67,12 +67,12 @@ class WhatIf:
         inputs, needs = self.inputs, self.fitted.needs
         usual, past = (TRENDING, TRENDING) if TREND in real else (USUAL, past)
         held = {name: usual for name in self._variables if term_of(name) not in real}
-        clock = replace(inputs.clock, edit=partial(self._timeline, real))
+        edit = partial(self._timeline, real)
         own = held if RECENT_LEVEL in real else held | {needs.response: past}
-        changed = replace(self._own.instead_of(own), clock=clock)
+        changed = replace(self._own.instead_of(own), edit=edit)
         if needs.reads_other_series or inputs.whole:  # features across series read from here
             others = held if OTHER_SERIES in real else held | {needs.response: usual}
-            changed = replace(changed, whole=replace(self._whole.instead_of(others), clock=clock))
+            changed = replace(changed, whole=replace(self._whole.instead_of(others), edit=edit))
         origins = origins or range(inputs.last, inputs.last + 1)
         return self.fitted.point_forecasts(Job(changed, origins, needs.horizon, True))
 
