@@ -166,6 +166,17 @@ def test_the_order_of_dimensions_and_labels_does_not_matter(fitted):
     assert_same(case.results(case.fit(shuffled), case.data), expected)
 
 
+def test_terms_add_up_to_the_forecast_however_the_data_is_held(fitted):
+    case, model, _ = fitted
+    past = case.until(case.data, ORIGIN + 1)
+    terms = model.explain(past, future=case.data)
+    assert_same([terms.sum("term", skipna=False)], [model.forecast(past, future=case.data)])
+    shuffled = past.isel(store=[2, 0, 3, 1], time=slice(None, None, -1))
+    with no_compute():
+        lazy = model.explain(shuffled.transpose("item", ...).chunk(case.chunks), future=case.data)
+    assert_same([lazy.compute()], [terms])
+
+
 def test_copies_of_a_model_forecast_identically(fitted, tmp_path):
     case, model, expected = fitted
     model.save(path := tmp_path / "model.xf")

@@ -81,6 +81,7 @@ class DirectAccessor:
     prepare = _of_data(prepare)
     predict = _of_model(CompactDirectForecaster.predict)
     forecast = _of_model(CompactDirectForecaster.forecast)
+    explain = _of_model(CompactDirectForecaster.explain)
     loss = _of_model(CompactDirectForecaster.loss)
     backtest = _of_model(CompactDirectForecaster.backtest)
 

@@ -112,6 +112,14 @@ def test_quantiles_are_the_makers(chronos, folders, kind):
         np.testing.assert_allclose(found[place], expected[[1, 5]], atol=1e-3)
 
 
+def test_a_network_s_forecast_is_explained(two):
+    model = TRAIN.direct.fit("y", horizon=3, learner=two, season=4, **PREDICTORS)
+    terms = model.explain(TRAIN, future=TEST)
+    assert list(terms.term[2:]) == ["season", "price", "kind", "seen"]
+    close(terms.sum("term", skipna=False), model.forecast(TRAIN, future=TEST))
+    assert not model.explain(TRAIN.assign(seen=0 * TRAIN.seen), future=TEST).sel(term="seen").any()
+
+
 def test_predictors_are_read_as_the_makers_read_them(chronos, two):
     model = fit(two, bounds=None, **PREDICTORS)
     found = model.forecast(TRAIN, future=TEST, quantiles=LEVELS)[:, 2, 1]

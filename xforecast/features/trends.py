@@ -35,15 +35,15 @@ class Detrend(ValueTransform):
     @property
     def fields(self) -> tuple[str, ...]:
         """The step count."""
-        return ("tick",)
+        return ("elapsed",)
 
     def learn(self, values: np.ndarray, timeline: Timeline) -> np.ndarray:
         """Fit the lines."""
-        return _regress(values, timeline["tick"][None])
+        return _regress(values, timeline["elapsed"][None])
 
     def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, ...]:
         """Return the lines."""
-        return learnt[:, :1] + learnt[:, 1:] * timeline["tick"], np.ones(1)
+        return learnt[:, :1] + learnt[:, 1:] * timeline["elapsed"], np.ones(1)
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,8 @@ class AddingUp:
         for level in self.slices:
             own = {k: v.isel({TOTAL: level}, missing_dims="ignore") for k, v in added.items()}
             totals = Source.of(own["the data"], source.response, source.dim)
-            levels.append(Inputs(totals, inputs.clock, own.get("history"), own.get("future")))
+            before, after = own.get("history"), own.get("future")
+            levels.append(Inputs(totals, inputs.clock, before, after, edit=inputs.edit))
         return levels
 
     def _averaged(self, holder: xr.Dataset, names: Collection[str], where: str) -> xr.Dataset:

@@ -52,6 +52,7 @@ def read_timeline(
 
     readers: dict[str, Callable[[], np.ndarray]] = {
         "tick": lambda: ticks,
+        "elapsed": lambda: ticks,  # for trends, which an explanation stops while cycles go on
         "season": lambda: ticks % season,
         "minute": lambda: wall_time() // (day // 1440) % 60,
         "hour": lambda: wall_time() % day // (day // 24),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from dask.base import is_dask_collection
 from xforecast.checks import as_tuple, listing
 from xforecast.features.columns import as_slice, spread_name
 from xforecast.features.needs import Needs
+from xforecast.features.seasons import Timeline
 from xforecast.kernels.assembly import Assembly, Piece
 from xforecast.kernels.tiles import Array, Tile
 from xforecast.labels.calendar_fields import read_timeline
@@ -50,6 +51,8 @@ class Inputs:
     #: Forecasts that take the place of data, as (*series, tick) at ``fed_ticks``.
     fed: Mapping[str, Array] = field(default_factory=dict)
     fed_ticks: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    #: Changes the calendar fields of some ticks, to ask what a model would forecast otherwise.
+    edit: Callable[[np.ndarray, Timeline], Timeline] | None = None
 
     def __post_init__(self) -> None:
         if self.future is not None and not isinstance(self.future, xr.DataArray):
@@ -207,6 +210,7 @@ class Inputs:
 
         _watch_for_unseen(needs, arrays)
         timeline = read_timeline(self.clock, ticks, needs.timeline_fields, needs.pace.season)
+        timeline = self.edit(ticks, timeline) if self.edit else timeline
         plan = {name: tuple(parts) for name, parts in pieces.items()}
         assembly = Assembly(needs, plan, len(ticks), start, stop, timeline, n_steps)
         return assembly, Tile(arrays, self.source.shape), zero

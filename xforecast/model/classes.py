@@ -18,6 +18,7 @@ from xforecast.evaluation.partitions import Partition
 from xforecast.evaluation.result import Evaluation
 from xforecast.evaluation.retraining import cross_validate
 from xforecast.evaluation.several import Evaluations
+from xforecast.explanation.terms import explained
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibration
 from xforecast.forecasters.ensemble import Ensemble
@@ -105,6 +106,60 @@ class CompactDirectForecaster(Contents):
         request = read_request(self._fitted, steps, quantiles, cumulative, samples, seed)
         each = self._reading(with_blank_responses(self._fitted, data), future=future)
         return by_response({k: calls.forecast(*v, request) for k, v in each.items()}, self._listed)
+
+    def explain(self, data: Data, *, future: Data | Table | None = None) -> Data:
+        """Split the forecast into terms that add up to it. `xf.plot.explanation` draws them.
+
+        The model forecasts again with parts of its inputs made ordinary, so the terms say what
+        moves this model, which need not be what moves the world. They are:
+
+        ``"usual level"``
+            The forecast for an average time of the season, had the series stayed at its mean and
+            each predictor at its usual value. It includes static predictors, and any trend so far.
+        ``"recent level"``
+            The effect of the series' latest values being other than usual.
+        ``"trend"``
+            With `Detrend` or ``Calendar("year")``, the growth beyond the level reached so far.
+        ``"season"``
+            The effect of the time of day, week and year, at the series' latest level. It is 0
+            unless the model reads a cycle from the clock, or has lags that span one.
+        ``"holidays"``
+            With `Holidays`, the difference from a calendar that has none.
+        ``"other series"``
+            With features across series, the effect of their values being other than usual.
+        each predictor, and each other response
+            The effect of its values, past and planned, being other than usual. A predictor's
+            usual value is the series' median in ``data``, or its most common label. In a linear
+            model, the term is the coefficient times the difference from that value. A response,
+            or a field of `EOF`, is compared with its mean and seasonal pattern.
+
+        Where effects depend on each other, such as a price cut and an advertisement, they share
+        what they do together, whatever their order.
+
+        Parameters
+        ----------
+        data : Dataset or DataArray
+            As for `forecast`. It also says what is usual, so pass a past that is worth comparing
+            with: several seasons, or all of it.
+        future : Dataset, DataArray or long table, optional
+            As for `forecast`.
+
+        Returns
+        -------
+        DataArray, or a Dataset of several responses
+            The forecast's dimensions and units, with ``term`` after time.
+
+        Examples
+        --------
+        >>> import xforecast as xf
+        >>> nino = xf.datasets.el_nino()
+        >>> model = nino.direct.fit("sst", horizon=3, transform=[xf.Anomaly()])
+        >>> model.explain(nino).isel(time=0).round(1).to_series().to_dict()
+        {'usual level': 23.1, 'recent level': -0.5, 'season': 1.3}
+        """
+        each = self._reading(with_blank_responses(self._fitted, data), future=future)
+        made = {k: calls.forecast(*v, read_request(self._fitted, None)) for k, v in each.items()}
+        return by_response(explained(each, made), self._listed)
 
     def predict(
         self,

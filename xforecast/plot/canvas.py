@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Collection, Hashable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -63,9 +63,9 @@ def legend_entry(text: object) -> str:
     return _INVISIBLE * str(text).startswith("_") + literal(text)
 
 
-def add_legend(ax: Axes) -> None:
+def add_legend(ax: Axes, **placement: Any) -> None:
     """Show the labels of everything on the axes."""
-    for text in ax.legend(edgecolor="none", fontsize="small").get_texts():
+    for text in ax.legend(edgecolor="none", fontsize="small", **placement).get_texts():
         text.set_text(text.get_text().removeprefix(_INVISIBLE))
 
 
