@@ -52,9 +52,7 @@ class Catalogue:
         yield Candidate("naive", [1], learner="naive")
         if self.survey.season > 1:
             yield Candidate("seasonal naive", [1], learner="seasonal_naive")
-        yield Candidate(
-            "climatology", [1], self._anomalies or [Standardize()], learner="climatology"
-        )
+        yield Candidate("climatology", [1], self._anomalies, learner="climatology")
         yield from self._per_series()
         yield from self._for_other_cycles()
         yield from self._for_holidays()

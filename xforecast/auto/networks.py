@@ -110,10 +110,8 @@ def _forecasts(network: ZeroShot, trial: Trial, series: np.ndarray, origins: ran
 
 
 def _trust(trial: Trial, scored: np.ndarray) -> float:
-    """Return how far to move from the prior. One series over one horizon counts once."""
-    series, origin = np.nonzero(scored.any(axis=1))
-    period = origin * trial.origins.step // max(trial.steps[-1], 2)
-    n_stretches = len(np.unique(series * trial.n_held + period))
+    """Return how far to move from the prior."""
+    n_stretches = len(np.unique(trial.stretch_of(*np.nonzero(scored.any(axis=1)))))
     return n_stretches / (n_stretches + PRIOR_STRETCHES)
 
 

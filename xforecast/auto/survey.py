@@ -9,6 +9,7 @@ import numpy as np
 from xforecast.auto.cycles import autocorrelation, find_cycles, first_peak
 from xforecast.features.seasons import Pace
 from xforecast.features.transforms import series_mean
+from xforecast.forecasters.baselines import repeats_year
 from xforecast.kernels.blending import CENTRAL_SHARE
 
 LONGEST_SEASON = 400
@@ -65,8 +66,7 @@ class Survey(NamedTuple):
     @property
     def yearly(self) -> bool:
         """Whether it repeats a year of steps that are too short for lags to cover one."""
-        days = self.pace.step_days
-        return days is not None and days < 10 and self.length * days >= 2 * 364
+        return repeats_year(self.pace, self.length)
 
     @property
     def skewed(self) -> bool:

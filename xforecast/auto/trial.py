@@ -98,6 +98,10 @@ class Trial:
             )
         return [Stretch(self.origins, self.steps, combined)]
 
+    def stretch_of(self, series: np.ndarray, origin: np.ndarray) -> np.ndarray:
+        """Number the stretches: one series over one horizon, whose errors overlap and count once."""
+        return series * self.n_held + origin * self.origins.step // max(self.steps[-1], 2)
+
     def _vote(self, errors: np.ndarray, series: np.ndarray, stretch: np.ndarray) -> np.ndarray:
         """Let large series count for more, as totals need, if there are enough to go round."""
         sizes = np.broadcast_to(self.scale, (len(self.observed), 1, 1)).ravel()[series]
@@ -106,16 +110,12 @@ class Trial:
         return vote(errors * weights / weights.mean(), series, len(np.unique(stretch)), self.survey)
 
     def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return (candidate, value) scaled errors, with each value's series and its stretch.
-
-        A stretch is one series over one horizon, whose errors overlap and so count as one.
-        """
+        """Return (candidate, value) scaled errors, with each value's series and its stretch."""
         made = np.array([part[..., origins] for part in self.forecasts.values()])
         errors = (made - self.observed[..., origins]) / self.scale
         errors[~np.isfinite(errors)] = np.nan
         series, step, origin = np.nonzero(~np.isnan(errors).all(axis=0))
-        period = origin * self.origins.step // max(self.steps[-1], 2)
-        return errors[:, series, step, origin], series, series * self.n_held + period
+        return errors[:, series, step, origin], series, self.stretch_of(series, origin)
 
 
 def _spread(steps: Lags) -> Lags:

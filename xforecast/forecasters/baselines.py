@@ -12,6 +12,7 @@ from xforecast.features.columns import shifted
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.features.panel import undo_transforms
+from xforecast.features.seasons import Pace
 from xforecast.features.transforms import Standardize
 from xforecast.features.trends import Anomaly
 from xforecast.forecasters.arguments import with_gaps_estimated
@@ -40,19 +41,19 @@ class Baseline(Forecaster):
     @classmethod
     def named(cls, name: str, design: Design, n_times: int) -> Baseline:
         """Give a design the lags, or the transform, that makes it the named baseline."""
-        season, days = design.pace
+        season = design.pace.season
         design = with_gaps_estimated(design)
         if name != "climatology":
             period = season if name == "seasonal_naive" else 1
             return cls(name, replace(design, response_lags=tuple(range(1, period + 1))))
         transforms = design.transforms
-        if not design.transforms_of(Anomaly | Standardize):
-            if days is not None and days < 10 and n_times * days >= 2 * 364:
+        if not design.transforms_of(Anomaly):
+            if repeats_year(design.pace, n_times):
                 transforms += (Anomaly("year").on(design.pace),)
             elif n_times >= 2 * season > 2:
                 transforms += (Anomaly(season).on(design.pace),)
-            else:
-                transforms += (Standardize(),)
+            elif not design.transforms_of(Standardize):
+                transforms += (Standardize(),)  # with no cycle, the climatology is the mean
         return cls(name, replace(design, response_lags=(), transforms=transforms))
 
     @property
@@ -97,3 +98,9 @@ class Baseline(Forecaster):
     def facts(self, training: Training) -> Facts:
         """Name the baseline."""
         return [("Baseline", self.name.replace("_", " "))]
+
+
+def repeats_year(pace: Pace, n_times: int) -> bool:
+    """Tell whether the times cover two years, in steps too short for a season to span one."""
+    days = pace.step_days
+    return bool(days is not None and days < 10 and n_times * days >= 2 * 364)
