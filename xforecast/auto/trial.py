@@ -10,7 +10,7 @@ import pandas as pd
 from xforecast.auto.entries import Entry
 from xforecast.auto.survey import Survey
 from xforecast.auto.voting import expected_errors, vote, with_stand_ins
-from xforecast.evaluation.past_errors import Stretch, stride_round
+from xforecast.evaluation.past_errors import Stretch, measured_steps, stride_round
 from xforecast.features.design import Lags
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.ensemble import most_recent
@@ -22,7 +22,7 @@ from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
 
 SCORED_VALUES = 200_000
-MOST_STEPS = 32
+MOST_STEPS = 32  # of a longer horizon, only some are scored
 FEW_SERIES = 20
 
 
@@ -35,7 +35,8 @@ class Trial:
         self.inputs, self.bounds, self.survey = inputs, bounds, survey
         n_times = values.shape[-1]
         furthest = max(n_times // 3, 1)
-        self.steps = _spread(tuple(step for step in horizon if step <= furthest) or (furthest,))
+        steps = tuple(step for step in horizon if step <= furthest) or (furthest,)
+        self.steps = steps if len(steps) <= MOST_STEPS else measured_steps(steps)
         last = self.steps[-1]
         # Older origins than forty horizons say little more, and cost the learners recent data.
         self.n_held = min(max(min(survey.length // 5, max(40 * last, 2000)), last), n_times - 1)
@@ -99,7 +100,7 @@ class Trial:
         return [Stretch(self.origins, self.steps, combined)]
 
     def stretch_of(self, series: np.ndarray, origin: np.ndarray) -> np.ndarray:
-        """Number the stretches: one series over one horizon, whose errors overlap and count once."""
+        """Give each stretch a number. It is one series over one horizon, whose errors overlap."""
         return series * self.n_held + origin * self.origins.step // max(self.steps[-1], 2)
 
     def _vote(self, errors: np.ndarray, series: np.ndarray, stretch: np.ndarray) -> np.ndarray:
@@ -116,11 +117,3 @@ class Trial:
         errors[~np.isfinite(errors)] = np.nan
         series, step, origin = np.nonzero(~np.isnan(errors).all(axis=0))
         return errors[:, series, step, origin], series, self.stretch_of(series, origin)
-
-
-def _spread(steps: Lags) -> Lags:
-    """Thin a long horizon to its first steps, where errors change fastest, and a spread."""
-    if len(steps) <= MOST_STEPS:
-        return steps
-    places = {0, 1, 2, *np.linspace(0, len(steps) - 1, MOST_STEPS // 2).round().astype(int)}
-    return tuple(steps[place] for place in sorted(places))
