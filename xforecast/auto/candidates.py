@@ -88,6 +88,13 @@ class Catalogue:
             name, plain = f"per series: {named}", [*power, *anomalies]
             yield Candidate(f"{name}anomalies, smoothed", own, plain, self._smooth)
             yield Candidate(f"{name}anomalies, centred", own[:3], [*plain, centre])
+        if survey.season > 1 and steady:
+            # Averages over ever longer spans remember far back, and need few coefficients.
+            spans = {2, 4, 8, *(survey.season * 2**power for power in range(6))}
+            means = [Rolling(n, min_periods=1) for n in sorted(spans) if n <= self.longest_lag]
+            wide = WindowCenter(max((mean.window for mean in means), default=1))
+            removed = [*power, self._seasonal_anomaly, wide]
+            yield Candidate(f"per series: {named}anomalies, long memory", own, removed, means)
         if anomalies and steady:
             detrended = [*power, Detrend(), *anomalies, centre]
             yield Candidate(f"{name}detrended anomalies, centred", own[:3], detrended)
@@ -251,8 +258,14 @@ class Catalogue:
         year = [Anomaly("year")] * survey.yearly
         if survey.long_season:
             return [Anomaly("week" if days else survey.long_season), *year]
-        is_the_year = survey.yearly and survey.season * (days or 0) > 300
-        return [Anomaly(survey.season), *year] if survey.season > 1 and not is_the_year else year
+        return list(dict.fromkeys([self._seasonal_anomaly, *year])) if survey.season > 1 else year
+
+    @property
+    def _seasonal_anomaly(self) -> Anomaly:
+        """Remove the season, as a smooth curve if it is a year of short steps."""
+        survey = self.survey
+        is_the_year = survey.yearly and survey.season * (survey.pace.step_days or 0) > 300
+        return Anomaly("year" if is_the_year else survey.season)
 
     @property
     def _calendar(self) -> list[Calendar]:

@@ -27,6 +27,7 @@ class Survey(NamedTuple):
     least: float
     typical: float  # the mean size of a value
     root_bias: float  # the share by which a forecast of the square root would be too low
+    step_bias: float  # the same for a forecast of the next time, which growth hardly adds to
 
     @classmethod
     def of(cls, values: np.ndarray, pace: Pace, season_given: bool, last_step: int) -> Survey:
@@ -45,7 +46,7 @@ class Survey(NamedTuple):
         else:
             seasons = 1
         long_season = season * seasons if seasons > 1 and length >= 3 * season * seasons else 0
-        known = [season * seasons, *([365.25 / days] if days else [])]
+        known = [season, season * seasons, *([365.25 / days] if days else [])]
         some = values[:: 1 + len(values) * length // SPECTRUM_VALUES, -length:]
         return cls(
             Pace(season, days),
@@ -56,6 +57,7 @@ class Survey(NamedTuple):
             float(np.nanmin(values)),
             float(np.nanmean(np.abs(values))),
             _root_bias(values, season * max(last_step // (2 * season), 1)),
+            _root_bias(values, 1),
         )
 
     @property
@@ -76,7 +78,7 @@ class Survey(NamedTuple):
     @property
     def lumpy(self) -> bool:
         """Whether noise is about as large as the level, as in rain and slow sales."""
-        return self.least >= 0 and self.root_bias > 0.15
+        return self.least >= 0 and self.root_bias > 0.15 and self.step_bias > self.root_bias / 3
 
     @property
     def central(self) -> float:

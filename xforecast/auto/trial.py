@@ -11,11 +11,12 @@ from xforecast.auto.entries import Entry
 from xforecast.auto.survey import Survey
 from xforecast.auto.voting import expected_errors, vote, with_stand_ins
 from xforecast.evaluation.past_errors import Stretch, measured_steps, stride_round
+from xforecast.evaluation.widths import n_copies
 from xforecast.features.design import Lags
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.ensemble import most_recent
 from xforecast.forecasters.fitted import Fitted
-from xforecast.kernels.blending import blended
+from xforecast.kernels.blending import blended, disagreement
 from xforecast.kernels.fitting import naive_error
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.requests import Request
@@ -50,6 +51,7 @@ class Trial:
         scale = naive_error(values, survey.pace.season)[:, None, None]
         self.scale = np.where(scale > 0, scale, np.nan) if (scale > 0).any() else 1.0
         self.forecasts: dict[str, np.ndarray] = {}
+        self._voted: dict[tuple[str, ...], np.ndarray] = {}
 
     def add(self, entry: Entry) -> None:
         """Fit a candidate without the held times, and keep its forecasts of them if it has any."""
@@ -68,7 +70,7 @@ class Trial:
 
     def leaderboard(self) -> pd.DataFrame:
         """Return each candidate's MASE, bias and share, best first."""
-        errors, series, stretch = self._errors(slice(None))
+        errors, _, stretch = self._errors(slice(None))
         made = np.array(list(self.forecasts.values()))
         missed = made - self.observed
         sizes = np.nansum(np.abs(self.observed) + 0 * missed, axis=(1, 2, 3))
@@ -77,7 +79,7 @@ class Trial:
             "bias": (np.nansum(missed, axis=(1, 2, 3)) / np.where(sizes > 0, sizes, np.nan)).round(
                 9
             ),
-            "share": self._vote(errors, series, stretch),
+            "share": self._shares(),
         }
         as_scored = np.abs(with_stand_ins(errors)).mean(axis=-1).round(9)
         order = np.lexsort((as_scored, board["mase"]))
@@ -97,18 +99,30 @@ class Trial:
             combined[..., judged] = blended(
                 [part[..., judged] for part in made], list(shares), self.survey.central
             )
-        return [Stretch(self.origins, self.steps, combined)]
+        # Disagreement reads no outcome, so it can be that of the final members, as it will be later.
+        final = self._shares()
+        voters, votes = [made[n] for n in np.flatnonzero(final)], list(final[final > 0])
+        apart = disagreement(voters, votes, blended(voters, votes, self.survey.central))
+        return [Stretch(self.origins, self.steps, combined, apart)]
 
     def stretch_of(self, series: np.ndarray, origin: np.ndarray) -> np.ndarray:
         """Give each stretch a number. It is one series over one horizon, whose errors overlap."""
         return series * self.n_held + origin * self.origins.step // max(self.steps[-1], 2)
+
+    def _shares(self) -> np.ndarray:
+        """Vote on all origins, once for each set of candidates."""
+        if (names := tuple(self.forecasts)) not in self._voted:
+            self._voted[names] = self._vote(*self._errors(slice(None)))
+        return self._voted[names]
 
     def _vote(self, errors: np.ndarray, series: np.ndarray, stretch: np.ndarray) -> np.ndarray:
         """Let large series count for more, as totals need, if there are enough to go round."""
         sizes = np.broadcast_to(self.scale, (len(self.observed), 1, 1)).ravel()[series]
         n_series = len(np.unique(series))
         weights = sizes ** (0.5 * n_series / (n_series + FEW_SERIES))
-        return vote(errors * weights / weights.mean(), series, len(np.unique(stretch)), self.survey)
+        best = [*self.forecasts.values()][np.abs(with_stand_ins(errors)).mean(axis=-1).argmin()]
+        evidence = len(np.unique(stretch)), n_copies(best - self.observed)
+        return vote(errors * weights / weights.mean(), series, *evidence, self.survey)
 
     def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return (candidate, value) scaled errors, with each value's series and its stretch."""

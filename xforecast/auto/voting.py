@@ -13,17 +13,25 @@ VOTING_VALUES = 10_000  # and five times as many of lumpy data, which are mostly
 # The share of the error that doubling a candidate's votes, or dropping it, must save.
 GAIN_TO_ADD, GAIN_TO_DROP, GAIN_ALONE = 0.003, 0.001, 0.02
 FEW_STRETCHES = 50  # with this many independent stretches of errors, those gains are doubled
+ENOUGH_EVENTS = 25  # with fewer stretches that no other series shares, the vote is in doubt
+MERIT_POWER = 6  # a candidate with an eighth more error merits half as much
+LEAST_SHARE = 0.01  # a member with less is not worth its cost
 MOST_MEMBERS = 12  # more add cost, and no accuracy
 HOPELESS = 3  # a candidate with this many times the best error starts with no vote
 TINY = 1e-9
 
 
-def vote(errors: np.ndarray, series: np.ndarray, n_stretches: int, survey: Survey) -> np.ndarray:
+def vote(
+    errors: np.ndarray, series: np.ndarray, n_stretches: int, copies: float, survey: Survey
+) -> np.ndarray:
     """Start from equal shares of (candidate, value) errors, and keep the changes that clearly gain.
 
     What counts is the error of the combination: a weak model that errs differently earns its
     place, and equal shares are hard to beat on new data. The absolute error is the steadier
     judge, but would favour low forecasts of skewed data, which is judged by the squared one.
+
+    If ``copies`` series err as one, a large panel may have seen only a few events. A combination
+    that was fitted to so few gives way to shares by each candidate's own error.
     """
     chosen = np.random.default_rng(0).permutation(errors.shape[1])[
         : VOTING_VALUES * (1 + 4 * survey.lumpy)
@@ -45,7 +53,11 @@ def vote(errors: np.ndarray, series: np.ndarray, n_stretches: int, survey: Surve
             if tried.any() and (score := error(tried)) < lowest * (1 - gain) - TINY:
                 votes, lowest = tried, score
                 break
+    doubt = max(1 - n_stretches / copies / ENOUGH_EVENTS, 0)
+    merits = ((own.min() + TINY) / (own[order] + TINY)) ** MERIT_POWER
+    votes = (1 - doubt) * votes / votes.sum() + doubt * merits / merits.sum()
     votes[np.argsort(-votes, kind="stable")[MOST_MEMBERS:]] = 0
+    votes[votes < LEAST_SHARE] = 0
     alone = np.eye(len(votes))[0]
     if error(alone) < lowest * max(1 - caution * GAIN_ALONE, 0.3) + TINY:
         votes = alone

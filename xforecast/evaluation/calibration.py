@@ -17,13 +17,15 @@ from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.calibrated import OWN_EFFECT, Calibrated, point_forecaster
 from xforecast.forecasters.fitted import Fitted
-from xforecast.kernels.conditions import EXPECTED_EFFECTS
 from xforecast.kernels.profiles import LOADINGS, PROFILE, Profiling, latest_changes
 from xforecast.kernels.scales import farness
 from xforecast.kernels.spreading import heights, limits_of
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Source
+
+# Errors that all come from one fit show its own weak spots, and the final fit has other ones.
+ONE_FIT_LASTING = 0.85
 
 
 def calibrated_on(
@@ -54,15 +56,15 @@ def calibrated_on(
     if not stretches or np.isnan(errors.in_units).all():
         errors = PastErrors(fitted, sample, [errors.naive_stretch()], steps)
     conditions, offset = errors.conditions, log_offset_of(fitted.needs)
-    expected = EXPECTED_EFFECTS | ({} if offset is None else {"forecast level": 1.0})
     found = fit_widths(
         errors.in_units,
         errors.columns(),
-        np.array([*expected.values()]),
+        conditions.expected_effects(offset is not None),
         errors.targets,
         errors.measured,
         steps,
         errors.naive,
+        ONE_FIT_LASTING if len(stretches) == 1 else 1.0,
     )
     scaled = errors.in_units / np.where(found.scales > 0, found.scales, np.nan)
     low = limits_of(errors.tile, offset)[0][errors.rows]

@@ -29,6 +29,7 @@ from xforecast.labels.layout import Layout
 MOST_ERRORS = 300_000  # more are thinned: first steps, then origins, then series
 MOST_MEASURED_STEPS = 14
 LEAST_ORIGINS = 16
+LEAST_DISAGREEMENT = 1e-4  # in usual changes; less is rounding, or a member with a token share
 MOST_PREDICTORS = 8  # leading ones, of each kind, that widths may follow
 
 
@@ -39,6 +40,7 @@ class Stretch:
     origins: range  # ticks
     steps: tuple[int, ...]
     forecasts: np.ndarray  # (*series, step, origin) or (series, step, origin); NaN for none
+    disagreement: np.ndarray | None = None  # between an ensemble's members, in the same shape
 
 
 def measured_steps(steps: tuple[int, ...]) -> tuple[int, ...]:
@@ -104,11 +106,20 @@ class PastErrors:
         n_per_series = len(self.measured) * math.ceil(max(n_origins, 1) / stride)
         n_series = min(len(moving), max(MOST_ERRORS // n_per_series, 1))
         self.rows = moving[np.linspace(0, len(moving) - 1, n_series).round().astype(int)]
-        self.stretches = []
-        for stretch in stretches:
-            made = stretch.forecasts.reshape(data.size, len(given), -1)[..., ::stride]
-            made = made[np.ix_(self.rows, np.searchsorted(given, self.measured))].astype(float)
-            self.stretches.append(Stretch(stretch.origins[::stride], self.measured, made))
+
+        def thinned(array: np.ndarray) -> np.ndarray:
+            array = array.reshape(data.size, len(given), -1)[..., ::stride]
+            return array[np.ix_(self.rows, np.searchsorted(given, self.measured))].astype(float)
+
+        self.stretches = [
+            Stretch(
+                stretch.origins[::stride],
+                self.measured,
+                thinned(stretch.forecasts),
+                None if stretch.disagreement is None else thinned(stretch.disagreement),
+            )
+            for stretch in stretches
+        ]
 
     def naive_stretch(self) -> Stretch:
         """Forecast every step as the value at the origin."""
@@ -137,8 +148,8 @@ class PastErrors:
     @cached_property
     def unit(self) -> np.ndarray:
         """Each series' usual change, as it was known at each origin."""
-        response = self.response[self.rows]
-        units = [self.conditions.unit(call, response, known) for call, known in self._calls]
+        response, plain = self.response[self.rows], self._plain_conditions
+        units = [plain.unit(call, response, known) for call, known in self._calls]
         return np.concatenate(units, axis=-1)
 
     @cached_property
@@ -171,6 +182,28 @@ class PastErrors:
     @cached_property
     def conditions(self) -> Conditions:
         """Choose the conditions that these errors can speak for."""
+        return replace(self._plain_conditions, disagreement=self._usual_disagreement())
+
+    def _usual_disagreement(self) -> tuple[float, float] | None:
+        """Fit its size and its growth with the step. None if members are as good as one."""
+        found = [s.disagreement for s in self.stretches if s.disagreement is not None]
+        if not (found and len(self.rows)):
+            return None
+        sizes = (np.concatenate(found, axis=-1) / self.unit).swapaxes(0, 1)
+        medians = {
+            step: np.median(size[size > LEAST_DISAGREEMENT])
+            for step, size in zip(self.measured, sizes, strict=True)
+            if (size > LEAST_DISAGREEMENT).any()
+        }
+        if not medians:
+            return None
+        steps, logs = np.log([*medians]), np.log([*medians.values()])
+        power = np.polyfit(steps, logs, 1)[0] if len(steps) > 1 else 0.5
+        return float(np.exp(np.mean(logs - power * steps))), float(power)
+
+    @cached_property
+    def _plain_conditions(self) -> Conditions:
+        """Choose those that need no forecast."""
         needs, (season, days) = self.needs, self.needs.pace
         span = int(np.ptp(self.targets.clip(max=self.sample.last))) + 1
         cycles = [("season", min(season // 2, 4))] if 1 < season <= span / 1.5 else []
@@ -209,7 +242,9 @@ class PastErrors:
         conditions, response = self.conditions, self.response[self.rows]
         unit = conditions.unit(call, response, known)
         for column in chain(
-            conditions.of_series(call, response, known, unit, stretch.forecasts),
+            conditions.of_series(
+                call, response, known, unit, stretch.forecasts, stretch.disagreement
+            ),
             map(self._of_rows, conditions.of_target(call, self.tile)),
         ):
             yield np.broadcast_to(column, stretch.forecasts.shape)
@@ -217,7 +252,7 @@ class PastErrors:
     @cached_property
     def _calls(self) -> list[tuple[Call, np.ndarray]]:
         """Each stretch's call, and the profiles as they were before it, as in real use."""
-        fields = {field for field, _ in self.conditions.cycles}
+        fields = {field for field, _ in self._plain_conditions.cycles}
         assembly = with_timeline(self.assembly, self.sample.clock, self.zero, fields)
         final, calls = self.profile[self.rows], []
         for stretch in self.stretches:

@@ -49,6 +49,7 @@ def fit_widths(
     measured: tuple[int, ...],
     steps: tuple[int, ...],
     naive: NaiveErrors,
+    lasting: float = 1.0,
 ) -> FittedWidths:
     """Fit scales for ``steps`` to the errors at the ``measured`` ones.
 
@@ -63,6 +64,8 @@ def fit_widths(
         The tick of each error.
     measured, steps : tuple of int
     naive : NaiveErrors
+    lasting : float
+        The part of each effect that is expected to hold at later times.
     """
     present = ~np.isnan(errors)
     series, step, origin = np.nonzero(present)
@@ -86,6 +89,7 @@ def fit_widths(
         ratios = sizes / np.maximum(np.exp(fitted) * growth[step], 1e-300)
         own, record, unseen = _own_effects(ratios, series, far, block, len(errors))
         effects, fitted, held_out = effects + learnt, fitted + record, held_out + unseen
+    effects, own, fitted, held_out = (lasting * x for x in (effects, own, fitted, held_out))
     means = _mean_by_step(sizes / np.exp(fitted), step, len(measured))
     growth = _growth(means, counts, measured, steps, naive)
     scales = np.full(errors.shape, np.nan)
@@ -101,8 +105,7 @@ def independent_errors(errors: np.ndarray) -> np.ndarray:
     Forecasts from nearby origins share their surprises, and so do series that move together.
     """
     present = ~np.isnan(errors)
-    values = np.nan_to_num(errors)
-    values /= np.sqrt((values**2).mean(axis=-1, keepdims=True)) + 1e-300
+    values = _equally_large(errors)
     later, earlier = values[..., 1:], values[..., :-1]
     products = [
         (a * b).sum(axis=(0, 2)) for a, b in [(later, earlier), (later,) * 2, (earlier,) * 2]
@@ -111,9 +114,20 @@ def independent_errors(errors: np.ndarray) -> np.ndarray:
     n_series = np.count_nonzero(present.any(axis=-1), axis=0)
     per_series = present.sum(axis=(0, 2)) / np.maximum(n_series, 1)
     n_times = np.maximum(per_series * (1 - carried) / (1 + carried), 1)
+    # Series that share the direction of their errors share less of their size.
+    return n_times * n_series / np.sqrt(n_copies(errors))
+
+
+def n_copies(errors: np.ndarray) -> float:
+    """Estimate how many series err as one, so that together they tell no more than one does."""
+    values = _equally_large(errors)
     # The sum of n copies of one series has n times the variance that independent ones would give.
-    copies = (values.sum(axis=0) ** 2).sum() / ((values**2).sum() + 1e-300)
-    return n_times * n_series / np.sqrt(max(copies, 1))
+    return max(float((values.sum(axis=0) ** 2).sum() / ((values**2).sum() + 1e-300)), 1)
+
+
+def _equally_large(errors: np.ndarray) -> np.ndarray:
+    values = np.nan_to_num(errors)
+    return values / (np.sqrt((values**2).mean(axis=-1, keepdims=True)) + 1e-300)
 
 
 class _Regression:

@@ -15,6 +15,7 @@ from xforecast.features.needs import Needs
 from xforecast.forecasters.protocol import Forecaster, Recipe
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels import draws
+from xforecast.kernels.blending import DISAGREEMENT
 from xforecast.kernels.conditions import NEW_SERIES_PAST, Conditions
 from xforecast.kernels.forecasting import SPREAD, VALUES
 from xforecast.kernels.mixing import MIXTURE
@@ -118,7 +119,8 @@ class Calibrated(Calibration):
         request, made = call.request, self.run_part(0, call, tile, response)
         point, mixture = clip(made[VALUES], tile), made.get(MIXTURE)
         centre = point if mixture is None else mixture.centre
-        scale = self._scales(call, tile, loggable(response, self.log_offset), centre)
+        response = loggable(response, self.log_offset)
+        scale = self._scales(call, tile, response, centre, made.get(DISAGREEMENT))
         counts = _by_series(tile, PROFILE)[:, COUNTS, None, None] == 1
         limits = *limits_of(tile, self.log_offset), counts
         whole = Distribution(centre.swapaxes(1, 2), scale.swapaxes(1, 2), *limits, self.shape)
@@ -136,12 +138,17 @@ class Calibrated(Calibration):
         return {VALUES: point, SPREAD: spread.swapaxes(1, 2)}
 
     def _scales(
-        self, call: Call, tile: Tile, response: np.ndarray, point: np.ndarray
+        self,
+        call: Call,
+        tile: Tile,
+        response: np.ndarray,
+        point: np.ndarray,
+        disagreement: np.ndarray | None,
     ) -> np.ndarray:
         profile, conditions = _by_series(tile, PROFILE), self.conditions
         unit = conditions.unit(call, response, profile)
         columns = chain(
-            conditions.of_series(call, response, profile, unit, point),
+            conditions.of_series(call, response, profile, unit, point, disagreement),
             conditions.of_target(call, tile),
         )
         own = np.nan_to_num(_by_series(tile, OWN_EFFECT))

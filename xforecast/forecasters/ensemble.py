@@ -14,7 +14,7 @@ from xforecast.features.needs import Needs
 from xforecast.forecasters.protocol import Forecaster, Recipe
 from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
-from xforecast.kernels.blending import CENTRAL_SHARE, blended
+from xforecast.kernels.blending import CENTRAL_SHARE, DISAGREEMENT, blended, disagreement
 from xforecast.kernels.contexts import lacks_past
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.mixing import MIXTURE, Mixture
@@ -96,6 +96,9 @@ class Ensemble(Forecaster):
             values = blended(list(made.values()), shares, self.central)
         else:
             values = np.full((tile.size, len(call.steps), len(call.origins)), np.nan)
+        results: Arrays = {}
+        if call.request.n_spread:
+            results[DISAGREEMENT] = disagreement(list(made.values()), shares, values)
         if networks := self._networks:
             tables = tuple(network.table(call, tile, response) for network in networks.values())
             mixture = Mixture.of(values, tables, [sum(shares), *(self.shares[n] for n in networks)])
@@ -105,7 +108,7 @@ class Ensemble(Forecaster):
         for name in self.needs.leading_lags:
             # The members that ignore a plan must not answer for those that could not read it.
             np.copyto(values, np.nan, where=call.holes_in_plan(tile, name))
-        return {VALUES: values, MIXTURE: mixture} if call.request.n_spread else {VALUES: values}
+        return {VALUES: values, **results, **({MIXTURE: mixture} if results else {})}
 
     def facts(self, training: Training) -> Facts:
         """List the members by their shares."""

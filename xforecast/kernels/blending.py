@@ -9,6 +9,7 @@ import numpy as np
 
 CENTRAL_SHARE = 0.4
 RUN = 2**13
+DISAGREEMENT = "disagreement"  # what an ensemble returns beside its forecasts, for their widths
 
 
 def blended(
@@ -25,6 +26,19 @@ def blended(
         values = np.stack([member[start : start + RUN] for member in flat], dtype=float)
         result[start : start + RUN] = Ranked.of(values, central).central_mean(np.asarray(shares))
     return result.reshape(forecasts[0].shape)
+
+
+def disagreement(
+    forecasts: Sequence[np.ndarray], shares: Sequence[float], combined: np.ndarray
+) -> np.ndarray:
+    """Return how far the forecasts that are present lie from their combination, on average."""
+    total, weight = np.zeros((2, *combined.shape))
+    for values, share in zip(forecasts, shares, strict=True):
+        distance = np.abs(values - combined)
+        present = np.isfinite(distance)
+        total += share * np.where(present, distance, 0)
+        weight += share * present
+    return total / np.where(weight > 0, weight, np.nan)
 
 
 class Ranked(NamedTuple):

@@ -30,6 +30,9 @@ EXPECTED_EFFECTS = {
     "forecast below the mean": 0.0,
     "forecast change": 0.0,
 }
+#: Where members disagree, their combination errs more. This much of a width starts from that.
+DISAGREEMENT_EFFECT = 0.4
+DISAGREEMENT_RANGE = (0.2, 10.0)  # times the usual; members can agree by chance, or one run wild
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,24 @@ class Conditions:
     cycles: tuple[tuple[str, int], ...]  # a field of the timeline, and its number of harmonics
     numbers: tuple[tuple[str, float, float], ...]  # a leading predictor, its mean and deviation
     labels: tuple[tuple[str, tuple[object, ...]], ...]  # a categorical one, and its levels
+    # If set, an ensemble's members usually disagree by ``size * step ** power`` usual changes.
+    disagreement: tuple[float, float] | None = None
 
     @property
     def n_columns(self) -> int:
         """How many columns `of_series` and `of_target` give together."""
         n_waves = 2 * sum(harmonics for _, harmonics in self.cycles)
         n_levels = sum(len(levels) for _, levels in self.labels)
-        return len(EXPECTED_EFFECTS) + n_waves + 3 * len(self.numbers) + n_levels
+        n_own = len(self.expected_effects(False))
+        return n_own + n_waves + 3 * len(self.numbers) + n_levels
+
+    def expected_effects(self, of_logarithms: bool) -> np.ndarray:
+        """Return the effect of each column of `of_series` before any error is seen."""
+        named = EXPECTED_EFFECTS | ({"forecast level": 1.0} if of_logarithms else {})
+        effects = np.array([*named.values()])
+        if self.disagreement is None:
+            return effects
+        return np.append((1 - DISAGREEMENT_EFFECT) * effects, DISAGREEMENT_EFFECT)
 
     def unit(self, call: Call, response: np.ndarray, profile: np.ndarray) -> np.ndarray:
         """Return the (series, 1, origin) size of a usual change, which errors are measured in."""
@@ -72,8 +86,9 @@ class Conditions:
         profile: np.ndarray,
         unit: np.ndarray,
         point: np.ndarray,
+        disagreement: np.ndarray | None,
     ) -> Iterator[np.ndarray]:
-        """Yield the columns of `EXPECTED_EFFECTS`, whose effects may change with the step."""
+        """Yield the columns whose effects may change with the step, `EXPECTED_EFFECTS` first."""
         origins, window, season = call.origins, self.window, call.assembly.needs.pace.season
         known, unit = profile.T[..., None, None], np.where(unit > 0, unit, np.nan)
         known = np.where(known[profiles.STEP_CHANGE] > 0, known, np.nan)
@@ -93,6 +108,12 @@ class Conditions:
         yield np.clip(anomaly, 0, 3)
         yield np.clip(-anomaly, 0, 3)
         yield np.log1p(np.abs(point - _trailing_mean(response, origins, min(window, 1))) / unit)
+        if self.disagreement is not None:
+            assert disagreement is not None
+            factor, power = self.disagreement
+            usual = unit * factor * np.array(call.steps)[:, None] ** power
+            least, most = DISAGREEMENT_RANGE
+            yield np.log(np.minimum(disagreement / usual + least, most))
 
     def of_target(self, call: Call, tile: Tile) -> Iterator[np.ndarray]:
         """Yield the columns of the target time: its place in each cycle, and what is planned."""
