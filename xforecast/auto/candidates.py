@@ -189,6 +189,8 @@ class Catalogue:
             centred,
             [*levels, *self._calendar],
         )
+        own, averages = self._lags(self._cycle), [*levels, *self._smooth]
+        yield Candidate(f"per series: {named}levels, {name}", own, power, averages, leading=leading)
         if self._recent:
             yield Candidate(
                 f"per series: recent, {name}",
