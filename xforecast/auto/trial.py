@@ -51,7 +51,6 @@ class Trial:
         scale = naive_error(values, survey.pace.season)[:, None, None]
         self.scale = np.where(scale > 0, scale, np.nan) if (scale > 0).any() else 1.0
         self.forecasts: dict[str, np.ndarray] = {}
-        self._voted: dict[tuple[str, ...], np.ndarray] = {}
 
     def add(self, entry: Entry) -> None:
         """Fit a candidate without the held times, and keep its forecasts of them if it has any."""
@@ -70,7 +69,7 @@ class Trial:
 
     def leaderboard(self) -> pd.DataFrame:
         """Return each candidate's MASE, bias and share, best first."""
-        errors, _, stretch = self._errors(slice(None))
+        errors, series, stretch = self._errors(slice(None))
         made = np.array(list(self.forecasts.values()))
         missed = made - self.observed
         sizes = np.nansum(np.abs(self.observed) + 0 * missed, axis=(1, 2, 3))
@@ -79,14 +78,17 @@ class Trial:
             "bias": (np.nansum(missed, axis=(1, 2, 3)) / np.where(sizes > 0, sizes, np.nan)).round(
                 9
             ),
-            "share": self._shares(),
+            "share": self._vote(errors, series, stretch),
         }
         as_scored = np.abs(with_stand_ins(errors)).mean(axis=-1).round(9)
         order = np.lexsort((as_scored, board["mase"]))
         return pd.DataFrame(board, pd.Index(self.forecasts, name="candidate")).iloc[order]
 
-    def honest_forecasts(self, horizon: Lags) -> list[Stretch]:
-        """Combine each half of the origins with the shares that the other half would choose."""
+    def honest_forecasts(self, horizon: Lags, final: pd.Series) -> list[Stretch]:
+        """Combine each half of the origins with the shares that the other half would choose.
+
+        Disagreement reads no outcome, so it is measured as it will be later, by ``final`` shares.
+        """
         if not self.forecasts or self.steps[0] not in horizon:
             return []
         made, middle = list(self.forecasts.values()), len(self.origins) // 2
@@ -99,21 +101,14 @@ class Trial:
             combined[..., judged] = blended(
                 [part[..., judged] for part in made], list(shares), self.survey.central
             )
-        # Disagreement reads no outcome, so it can be that of the final members, as it will be later.
-        final = self._shares()
-        voters, votes = [made[n] for n in np.flatnonzero(final)], list(final[final > 0])
-        apart = disagreement(voters, votes, blended(voters, votes, self.survey.central))
+        chosen = [name for name in self.forecasts if final[name] > 0]
+        members, votes = [self.forecasts[name] for name in chosen], list(final[chosen])
+        apart = disagreement(members, votes, blended(members, votes, self.survey.central))
         return [Stretch(self.origins, self.steps, combined, apart)]
 
     def stretch_of(self, series: np.ndarray, origin: np.ndarray) -> np.ndarray:
         """Give each stretch a number. It is one series over one horizon, whose errors overlap."""
         return series * self.n_held + origin * self.origins.step // max(self.steps[-1], 2)
-
-    def _shares(self) -> np.ndarray:
-        """Vote on all origins, once for each set of candidates."""
-        if (names := tuple(self.forecasts)) not in self._voted:
-            self._voted[names] = self._vote(*self._errors(slice(None)))
-        return self._voted[names]
 
     def _vote(self, errors: np.ndarray, series: np.ndarray, stretch: np.ndarray) -> np.ndarray:
         """Let large series count for more, as totals need, if there are enough to go round."""

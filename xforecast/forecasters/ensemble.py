@@ -96,9 +96,8 @@ class Ensemble(Forecaster):
             values = blended(list(made.values()), shares, self.central)
         else:
             values = np.full((tile.size, len(call.steps), len(call.origins)), np.nan)
-        results: Arrays = {}
-        if call.request.n_spread:
-            results[DISAGREEMENT] = disagreement(list(made.values()), shares, values)
+        for_spread = bool(call.request.n_spread)
+        apart = disagreement(list(made.values()), shares, values) if for_spread else None
         if networks := self._networks:
             tables = tuple(network.table(call, tile, response) for network in networks.values())
             mixture = Mixture.of(values, tables, [sum(shares), *(self.shares[n] for n in networks)])
@@ -108,7 +107,7 @@ class Ensemble(Forecaster):
         for name in self.needs.leading_lags:
             # The members that ignore a plan must not answer for those that could not read it.
             np.copyto(values, np.nan, where=call.holes_in_plan(tile, name))
-        return {VALUES: values, **results, **({MIXTURE: mixture} if results else {})}
+        return {VALUES: values} | ({MIXTURE: mixture, DISAGREEMENT: apart} if for_spread else {})
 
     def facts(self, training: Training) -> Facts:
         """List the members by their shares."""
