@@ -88,8 +88,8 @@ class Search:
             related = Related(best_first(offered, trial), *facts, self.across_series)
             of_field = try_related(related, trial, score_related)
             advance()
-            stretches = trial.honest_forecasts(horizon)
             board = with_field_share(self._leaderboard(trial, voters), of_field)
+            stretches = trial.honest_forecasts(horizon, board.share)
             board = with_networks(board, networks, trial, stretches)
             for _ in networks:
                 advance()

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from xforecast.features.seasons import Pace
+from xforecast.features.windows import trailing_mean
 
 SEASONS = 3  # how many earlier seasons are read
 AVERAGED = 8  # the times over which a level or a slope is averaged
@@ -85,7 +86,7 @@ def _filled(values: np.ndarray, pace: Pace) -> np.ndarray:
     forecasts, risks = [], []
     for next_value, at_gaps in _forecasts(values, pace.season, series, origin, time):
         errors = (values - _delayed(next_value, 1)) ** 2
-        risks.append(_trailing_mean(errors, JUDGED)[series, origin])
+        risks.append(trailing_mean(errors, JUDGED)[series, origin])
         forecasts.append(at_gaps)
     made, risk = np.array(forecasts), np.array(risks)
     # A forecast that has not been judged yet counts as the worst that has.
@@ -117,10 +118,10 @@ def _forecasts(
     values: np.ndarray, season: int, series: np.ndarray, origin: np.ndarray, time: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield each method's forecasts of the next time from every time, and those of the gaps."""
-    last, level = values[series, origin], _trailing_mean(values, AVERAGED)
+    last, level = values[series, origin], trailing_mean(values, AVERAGED)
     yield values, last
     yield level, level[series, origin]
-    slope = _trailing_mean(values - _delayed(values, 1), AVERAGED)
+    slope = trailing_mean(values - _delayed(values, 1), AVERAGED)
     yield values + slope, last + (time - origin) * slope[series, origin]
     if season == 1:
         return
@@ -130,7 +131,7 @@ def _forecasts(
     for lag in range(season, SEASONS * season + 1, season):
         change, upcoming = values - _delayed(values, lag), _delayed(values, lag - 1)
         earlier = np.where(time >= lag, values[series, np.maximum(time - lag, 0)], np.nan)
-        for listed, moved in (steady, _trailing_mean(change, AVERAGED)), (wandering, change):
+        for listed, moved in (steady, trailing_mean(change, AVERAGED)), (wandering, change):
             listed.append((upcoming + moved, earlier + moved[series, origin]))
     for listed in steady, wandering:
         next_values, at_gaps = zip(*listed, strict=True)
@@ -141,17 +142,6 @@ def _delayed(values: np.ndarray, lag: int) -> np.ndarray:
     delayed = np.full(values.shape, np.nan)
     delayed[:, lag:] = values[:, : max(values.shape[-1] - lag, 0)]
     return delayed
-
-
-def _trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
-    """Average the values present in a window whose length is a power of two."""
-    present = ~np.isnan(values)
-    total, count = np.where(present, values, 0), present.astype(np.int8)
-    # Doubling, unlike a running sum, lets no value outside the window touch the result.
-    for power in range(window.bit_length() - 1):
-        for sums in total, count:
-            sums[:, 2**power :] += sums[:, : -(2**power)].copy()
-    return total / np.where(count > 0, count, np.nan)
 
 
 def _second_highest(values: np.ndarray, window: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from xforecast.features.differences import Difference, FillForward
 from xforecast.features.gaps import estimate_gaps, longest_gap
 from xforecast.features.seasons import Timeline
 from xforecast.features.transforms import Standardize, ValueTransform
-from xforecast.features.windows import PastStatistic, Rolling, State
+from xforecast.features.windows import PastStatistic, Rolling, State, trailing_mean
 
 Carried = dict[PastStatistic, State]
 
@@ -95,8 +95,7 @@ def _with_numbers(design: Design, learnt: np.ndarray) -> list[tuple[ValueTransfo
 
 def recent_level(design: Design, values: np.ndarray) -> np.ndarray:
     """Return what `WindowCenter` takes off the rows of each (series, origin)."""
-    level = Rolling(design.centre_window, min_periods=1)
-    return level.finish(level.scan(values))
+    return trailing_mean(values, design.centre_window)
 
 
 def derive(

@@ -213,6 +213,12 @@ PastStatistic = Rolling | Expanding | EWM
 _REDUCERS = {"mean": np.add, "sum": np.add, "min": np.fmin, "max": np.fmax}
 
 
+def trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
+    """Average the values present in the window that ends at each time of (series, time) values."""
+    rolling = Rolling(window, min_periods=1)
+    return rolling.finish(rolling.scan(values))
+
+
 def _single_values(values: np.ndarray, statistic: str) -> tuple[State, Callable[..., State]]:
     """Return each value as a window of one, and the rule that joins two windows."""
     present = ~np.isnan(values)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xforecast.features.columns import shifted
+from xforecast.features.windows import trailing_mean
 from xforecast.kernels import profiles
 from xforecast.kernels.requests import Call
 from xforecast.kernels.tiles import Tile
@@ -69,11 +70,11 @@ class Conditions:
     def unit(self, call: Call, response: np.ndarray, profile: np.ndarray) -> np.ndarray:
         """Return the (series, 1, origin) size of a usual change, which errors are measured in."""
         usual = profile[:, profiles.STEP_CHANGE, None, None]
-        recent = _trailing_mean(_changes(response, 1), call.origins, self.window - 1)
+        recent = _mean_up_to(_changes(response, 1), call.origins, self.window - 1)
         # A series that was flat in training may have been launched since.
         unit = np.fmax(usual, np.where(usual > 0, SMALL, 1) * recent)
         # After a jump far beyond the usual, it is unsure whether the series will stay there.
-        latest = _trailing_mean(_changes(response, 1), call.origins, min(self.window - 1, 1))
+        latest = _mean_up_to(_changes(response, 1), call.origins, min(self.window - 1, 1))
         unit = np.fmax(unit, latest / 4)
         if (new := np.isnan(usual[:, 0, 0])).any():
             unit[new] = self._unit_of_new(call, response[new])
@@ -96,18 +97,18 @@ class Conditions:
         for size in (
             known[profiles.SEASON_CHANGE],
             known[profiles.LONG_CHANGE],
-            _trailing_mean(changes, origins, min(window - 1, LATEST)),
-            _trailing_mean(changes, origins, window - 1),
-            _trailing_mean(_changes(response, season), origins, window - season),
+            _mean_up_to(changes, origins, min(window - 1, LATEST)),
+            _mean_up_to(changes, origins, window - 1),
+            _mean_up_to(_changes(response, season), origins, window - season),
         ):
             yield np.log(size / unit + SMALL)
-        for level in _trailing_mean(response, origins, window), point:
+        for level in _mean_up_to(response, origins, window), point:
             usual = known[profiles.POSITIVE_MEAN] + SMALL * unit
             yield np.log((np.abs(level) + SMALL * unit) / usual)
         anomaly = (point - known[profiles.MEAN]) / np.maximum(known[profiles.DEVIATION], unit / 2)
         yield np.clip(anomaly, 0, 3)
         yield np.clip(-anomaly, 0, 3)
-        yield np.log1p(np.abs(point - _trailing_mean(response, origins, min(window, 1))) / unit)
+        yield np.log1p(np.abs(point - _mean_up_to(response, origins, min(window, 1))) / unit)
         if self.disagreement is not None:
             assert disagreement is not None
             factor, power = self.disagreement
@@ -134,8 +135,8 @@ class Conditions:
     def _unit_of_new(self, call: Call, response: np.ndarray) -> np.ndarray:
         """Measure series that training did not see by the times before each origin."""
         needed, origins = max(self.window, NEW_SERIES_PAST), call.origins
-        unit = _trailing_mean(_changes(response, 1), origins, needed - 1)
-        size = _trailing_mean(np.abs(response), origins, needed)
+        unit = _mean_up_to(_changes(response, 1), origins, needed - 1)
+        size = _mean_up_to(np.abs(response), origins, needed)
         passed = np.array(origins) - call.assembly.start + 1
         unsure = (passed < needed) & call.begins_late
         if call.has_future and (unsure & ~np.isnan(size)).any():
@@ -163,12 +164,10 @@ def _changes(values: np.ndarray, lag: int) -> np.ndarray:
     return changes
 
 
-def _trailing_mean(values: np.ndarray, origins: range, count: int) -> np.ndarray:
+def _mean_up_to(values: np.ndarray, origins: range, count: int) -> np.ndarray:
     """Average the values present in the ``count`` times up to each origin: (series, 1, origin)."""
-    ends = np.array(origins) + 1
-    starts = np.clip(ends - count, 0, ends)
-    values, ends, starts = values[:, starts[0] : ends[-1]], ends - starts[0], starts - starts[0]
-    sums = np.zeros((2, len(values), values.shape[-1] + 1))
-    np.cumsum([np.nan_to_num(values), ~np.isnan(values)], axis=-1, out=sums[..., 1:])
-    total, present = sums[..., ends] - sums[..., starts]
-    return (total / np.where(present > 0, present, np.nan))[:, None]
+    if count < 1:
+        return np.full((len(values), 1, len(origins)), np.nan)
+    first = max(origins[0] + 1 - count, 0)
+    means = trailing_mean(values[:, first : origins[-1] + 1], count)
+    return means[:, None, origins[0] - first :: origins.step]

@@ -105,7 +105,7 @@ PARTS: dict[str, Kind] = {
         "wraps=parts steps conditions widths shape step_weights usual_loadings factor_trends "
         "log_offset state mixing turn",
     ),
-    "conditions": record(Conditions, "window cycles numbers labels"),
+    "conditions": record(Conditions, "window cycles numbers labels disagreement"),
     "widths": record(Widths, "steps growth usual effects"),
     "calibrated": record(FixedWidths, "wraps=parts steps errors log_offset state"),
     # Learners
