@@ -10,19 +10,20 @@ import pandas as pd
 from xforecast.auto.entries import Entry
 from xforecast.auto.survey import Survey
 from xforecast.auto.voting import expected_errors, vote, with_stand_ins
-from xforecast.evaluation.past_errors import Stretch, stride_round
+from xforecast.evaluation.past_errors import Stretch, measured_steps, stride_round
+from xforecast.evaluation.widths import n_copies
 from xforecast.features.design import Lags
 from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.ensemble import most_recent
 from xforecast.forecasters.fitted import Fitted
-from xforecast.kernels.blending import blended
+from xforecast.kernels.blending import blended, disagreement
 from xforecast.kernels.fitting import naive_error
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
 
 SCORED_VALUES = 200_000
-MOST_STEPS = 32
+MOST_STEPS = 32  # of a longer horizon, only some are scored
 FEW_SERIES = 20
 
 
@@ -35,7 +36,8 @@ class Trial:
         self.inputs, self.bounds, self.survey = inputs, bounds, survey
         n_times = values.shape[-1]
         furthest = max(n_times // 3, 1)
-        self.steps = _spread(tuple(step for step in horizon if step <= furthest) or (furthest,))
+        steps = tuple(step for step in horizon if step <= furthest) or (furthest,)
+        self.steps = steps if len(steps) <= MOST_STEPS else measured_steps(steps)
         last = self.steps[-1]
         # Older origins than forty horizons say little more, and cost the learners recent data.
         self.n_held = min(max(min(survey.length // 5, max(40 * last, 2000)), last), n_times - 1)
@@ -82,8 +84,11 @@ class Trial:
         order = np.lexsort((as_scored, board["mase"]))
         return pd.DataFrame(board, pd.Index(self.forecasts, name="candidate")).iloc[order]
 
-    def honest_forecasts(self, horizon: Lags) -> list[Stretch]:
-        """Combine each half of the origins with the shares that the other half would choose."""
+    def honest_forecasts(self, horizon: Lags, final: pd.Series) -> list[Stretch]:
+        """Combine each half of the origins with the shares that the other half would choose.
+
+        Disagreement reads no outcome, so it is measured as it will be later, by ``final`` shares.
+        """
         if not self.forecasts or self.steps[0] not in horizon:
             return []
         made, middle = list(self.forecasts.values()), len(self.origins) // 2
@@ -96,31 +101,28 @@ class Trial:
             combined[..., judged] = blended(
                 [part[..., judged] for part in made], list(shares), self.survey.central
             )
-        return [Stretch(self.origins, self.steps, combined)]
+        chosen = [name for name in self.forecasts if final[name] > 0]
+        members, votes = [self.forecasts[name] for name in chosen], list(final[chosen])
+        apart = disagreement(members, votes, blended(members, votes, self.survey.central))
+        return [Stretch(self.origins, self.steps, combined, apart)]
+
+    def stretch_of(self, series: np.ndarray, origin: np.ndarray) -> np.ndarray:
+        """Give each stretch a number. It is one series over one horizon, whose errors overlap."""
+        return series * self.n_held + origin * self.origins.step // max(self.steps[-1], 2)
 
     def _vote(self, errors: np.ndarray, series: np.ndarray, stretch: np.ndarray) -> np.ndarray:
         """Let large series count for more, as totals need, if there are enough to go round."""
         sizes = np.broadcast_to(self.scale, (len(self.observed), 1, 1)).ravel()[series]
         n_series = len(np.unique(series))
         weights = sizes ** (0.5 * n_series / (n_series + FEW_SERIES))
-        return vote(errors * weights / weights.mean(), series, len(np.unique(stretch)), self.survey)
+        best = [*self.forecasts.values()][np.abs(with_stand_ins(errors)).mean(axis=-1).argmin()]
+        evidence = len(np.unique(stretch)), n_copies(best - self.observed)
+        return vote(errors * weights / weights.mean(), series, *evidence, self.survey)
 
     def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return (candidate, value) scaled errors, with each value's series and its stretch.
-
-        A stretch is one series over one horizon, whose errors overlap and so count as one.
-        """
+        """Return (candidate, value) scaled errors, with each value's series and its stretch."""
         made = np.array([part[..., origins] for part in self.forecasts.values()])
         errors = (made - self.observed[..., origins]) / self.scale
         errors[~np.isfinite(errors)] = np.nan
         series, step, origin = np.nonzero(~np.isnan(errors).all(axis=0))
-        period = origin * self.origins.step // max(self.steps[-1], 2)
-        return errors[:, series, step, origin], series, series * self.n_held + period
-
-
-def _spread(steps: Lags) -> Lags:
-    """Thin a long horizon to its first steps, where errors change fastest, and a spread."""
-    if len(steps) <= MOST_STEPS:
-        return steps
-    places = {0, 1, 2, *np.linspace(0, len(steps) - 1, MOST_STEPS // 2).round().astype(int)}
-    return tuple(steps[place] for place in sorted(places))
+        return errors[:, series, step, origin], series, self.stretch_of(series, origin)
