@@ -41,6 +41,9 @@ def fit_shape(
         reached = np.clip(-own / np.maximum(above, 1e-12), 0, 1)
         moved = np.maximum(own + (above - height) * reached**2, -height)
         moved[own <= 1e-9 - above] = -height
+        # Forecasts that stayed far too high tell of one event, such as a closure, however many.
+        excess = max(-moved.sum() / max(len(moved), 1), 1e-9)
+        count = min(count, 2 / excess**2)
         row = _leaning(moved, weight, _squeezed(pooled, height), count, -height)
         rows.append(np.where(SCORES > 0, _reaching_past(moved, row), row))
     return np.array(rows)
@@ -74,10 +77,17 @@ def _leaning(
     seen = np.interp(LEVELS * weights.sum(), below, errors[order])
     at_floor = (seen <= floor) & (count >= 1)
     median, mean = seen[MIDDLE], np.average(errors, weights=weights)
-    seen += (_skew(median, mean, count) - median) * np.exp(-(SCORES**2) / 2)  # the tails stay
+    seen = _with_median(seen, _skew(median, mean, count))
     beyond = count * np.minimum(LEVELS, 1 - LEVELS)
     blend = prior + (seen - prior) * beyond / (beyond + TAIL_ERRORS)
     return np.sort(np.where(at_floor, floor, np.maximum(blend, floor)))
+
+
+def _with_median(quantiles: np.ndarray, median: float) -> np.ndarray:
+    """Move the middle and leave the tails, unless one would lose half its reach, or be passed."""
+    moved = quantiles + (median - quantiles[MIDDLE]) * np.exp(-(SCORES**2) / 2)
+    nearest = median + (quantiles - quantiles[MIDDLE]) / 2
+    return np.where(SCORES > 0, np.maximum(moved, nearest), np.minimum(moved, nearest))
 
 
 def _reaching_past(errors: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ N_ORIGINS = 6
 DOUBTS = (0.0, 0.3, 1.0, 3.0, 10.0, 30.0)  # how many of its own values the usual level may be worth
 FADES = (0.1, 0.6, 0.85, 0.95, 1.0)  # what a value may be worth beside the one after it
 SMALL = 0.1  # the share of a typical level that is added before taking logarithms
-SETTLED = 28  # the values after which a series' own learners take over, if most have far more
+SETTLED = 56  # the values after which a series' own learners take over, if most have far more
 
 
 def parameter_shapes(likeness: Likeness) -> dict[str, tuple[int, ...]]:

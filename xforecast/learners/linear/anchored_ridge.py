@@ -47,7 +47,8 @@ class AnchoredRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Spikes are taken out in training too. One stays in the response if another predictor did
     something rare at the time. ``fit`` on a Dataset sets every parameter itself. Differences,
     centring and rolling features hide a spike from a row, so with those the model takes it out
-    of the series first, and ``spike_limit_`` is infinite.
+    of the series first, and ``spike_limit_`` is infinite. Ten or more series that are fitted in
+    one call, other than a grid's cells, also lend one another the effects of leading predictors.
 
     Parameters
     ----------
