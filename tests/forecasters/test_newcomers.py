@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import no_compute
 
 import xforecast as xf
+from samples import no_compute
 
 N_PAST, HORIZON = 70, 4
 NEW = ["item00", "item01"]
@@ -268,3 +268,23 @@ def test_refit_takes_in_new_series_and_renews_the_intervals():
     after = again.forecast(PAST.assign(y=PAST.y * 10), future=FUTURE, quantiles=[0.1, 0.9])
     ratio = after.drop_sel(item=NEW).diff("quantile").mean() / before.diff("quantile").mean()
     assert 7 < ratio < 13
+
+
+@pytest.mark.parametrize("age", [0, 3])
+def test_an_explanation_adds_up_for_a_new_item_too(model, age):
+    past = launched(age) if age else OLD
+    terms = model.explain(past, future=FUTURE)
+    assert_allclose(terms.sum("term", skipna=False), model.forecast(past, future=FUTURE), atol=1e-9)
+
+
+def test_data_without_a_pooled_dimension_is_not_new():
+    model = OLD.direct.auto("y", horizon=2, candidates=[{"pool": "store"}])
+    one = OLD.sel(store=8)
+    assert_allclose(model.forecast(one.drop_vars("store")), model.forecast(one))
+
+
+def test_a_new_item_needs_no_more_past_than_the_rest(model):
+    short = launched(3).isel(time=slice(-model.max_lag, None))
+    assert_allclose(
+        model.forecast(short, future=FUTURE), model.forecast(launched(3), future=FUTURE)
+    )

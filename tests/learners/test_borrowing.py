@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
-from samples import no_compute
 from scipy import sparse
 
+from samples import no_compute
 from xforecast.learners.linear.mixed_effects import MixedEffects
 from xforecast.learners.linear.solve import with_inverse_rows
 
@@ -54,10 +54,10 @@ def test_a_series_that_never_had_an_offer_gets_the_others_uplift():
     assert_allclose(on - off, 4, atol=0.6)
 
 
-def test_a_few_series_or_a_shared_predictor_are_fitted_apart():
+def test_a_few_series_and_the_cells_of_a_grid_are_fitted_apart():
     few = shelf(np.full(9, -4.0), 0.05)
     many = shelf(np.full(20, -4.0), 0.05)
-    for data in few, many.assign(price=many.price.isel(item=0, drop=True)):
+    for data in few, many.assign_coords(item=np.arange(20.0)):
         assert_allclose(effects_of(fit(data))[:1], effects_of(fit(data.isel(item=[0]))))
 
 

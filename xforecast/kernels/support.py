@@ -32,7 +32,7 @@ def blank_unsupported(
         if missing.any():
             missing = np.broadcast_to(missing, (tile.size, missing.shape[-1]))
             rows = np.flatnonzero(has_data & missing.any(axis=-1))
-            blank = _unsupported(call, name, missing[rows])
+            blank = _unsupported(call, name, missing[rows], trained[rows])
             values[rows] = np.where(blank[:, None], np.nan, values[rows])
     return has_data
 
@@ -54,7 +54,7 @@ def lacking_variables(call: Call, tile: Tile, response: np.ndarray) -> np.ndarra
     return lacking
 
 
-def _unsupported(call: Call, name: str, missing: np.ndarray) -> np.ndarray:
+def _unsupported(call: Call, name: str, missing: np.ndarray, trained: np.ndarray) -> np.ndarray:
     """Mark the (series, origin) at which a variable has stopped, or a gap's past was not passed."""
     needs, times = call.assembly.needs, np.arange(missing.shape[-1])
     origins = np.maximum(np.array(call.origins) - call.assembly.start, 0)
@@ -64,9 +64,10 @@ def _unsupported(call: Call, name: str, missing: np.ndarray) -> np.ndarray:
     for longest, past, reach in needs.bridges.get(name, ()) if call.begins_late else ():
         # These gaps would be filled otherwise, had more of the past been passed.
         unsure = missing & (times - latest <= longest) & (latest < past)
+        unsure &= trained[:, None] | (latest >= 0)  # a new series may just not have begun
         last_unsure = last_present(~unsure)[:, origins]
         reads_one |= (last_unsure >= 0) & (origins - last_unsure < reach) & ~stopped
-    if call.has_future and reads_one.any():
+    if call.has_future and reads_one[trained].any():
         raise ValueError(
             f"{name!r} has a gap among the lags that this forecast reads. Filling it needs "
             f"{needs.past_read:,} times, or all since training began, but the data has "
