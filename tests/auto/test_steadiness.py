@@ -6,10 +6,10 @@ from scipy.special import ndtr
 import xforecast as xf
 from xforecast.auto.survey import Survey
 from xforecast.auto.voting import vote
-from xforecast.evaluation.shapes import MIDDLE, fit_shape
 from xforecast.evaluation.widths import n_copies
 from xforecast.features.seasons import Pace
 from xforecast.kernels.blending import disagreement
+from xforecast.kernels.shapes import MIDDLE, fit_shape
 from xforecast.kernels.spreading import HEIGHTS, SCORES
 
 

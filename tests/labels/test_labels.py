@@ -137,11 +137,17 @@ def test_a_fully_pooled_model_serves_other_dimensions(data):
     assert_allclose(model.forecast(data.y.rename(store="shop")), expected)
 
 
-@pytest.mark.parametrize("sharing", ["apart", "scaled"])
-def test_unseen_series_are_named(data, sharing):
-    model = data.direct.fit("y", **SHARING[sharing])
+def test_unseen_series_are_named(data):
     with pytest.raises(ValueError, match="'new' of 'store'"):
-        model.forecast(data.assign_coords(store=["new", "a", "c", "b"]))
+        data.direct.fit("y").forecast(data.assign_coords(store=["new", "a", "c", "b"]))
+
+
+def test_a_series_that_a_pool_cannot_scale_fails_no_others(data):
+    model = data.direct.fit("y", **SHARING["scaled"])
+    with pytest.warns(UserWarning, match="3 series have data but get no forecast.*refit"):
+        made = model.forecast(data.assign_coords(store=["new", "a", "c", "b"]))
+    assert made[:, 0].isnull().all()
+    assert_allclose(made[:, 1:], model.forecast(data)[:, 1:])
 
 
 @pytest.mark.parametrize("lazy", [False, True])

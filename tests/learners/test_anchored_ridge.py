@@ -142,7 +142,8 @@ def test_chunks_and_units_do_not_matter_where_guards_act(options):
 
 @pytest.mark.parametrize("name", ["lags", "predictors"])
 def test_other_series_and_steps_do_not_matter_where_guards_act(name):
-    data, options = awkward(), {"response_lags": 4} | DESIGNS[name]
+    # Ten series or more would share the effects of their leading predictors.
+    data, options = awkward().isel(store=[0, 1, 2]), {"response_lags": 4} | DESIGNS[name]
     expected = data.direct.fit("y", horizon=3, **options).predict(data).sel(horizon=[3])
     for store in "ac":
         alone = data.sel(store=store, item=20)

@@ -96,6 +96,9 @@ MAKERS = {
         features=[xf.Holidays("US", "CA", after=0)],
         learner=xf.RankedLasso(gamma=[0, 1]),
     ),
+    "distribution with a newcomer": lambda train: _fit(
+        leading=["price", "deal"], predictors=["state"], pool=..., transform=[xf.Standardize()]
+    )(train.isel(store=[0, 1])).calibrate(),
     "reconciled": lambda train: _fit(leading=["price", "deal"])(train).reconcile("state"),
     "distribution of two": _two_responses,
     "distribution log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),

@@ -138,7 +138,7 @@ def test_every_feature_transform_clock_engine_and_forecaster_has_a_tag():
         if cls.__module__.startswith("xforecast") and not tag_of(cls):
             untagged.add(cls.__name__)
     bases = {"ValueTransform", "Clock", "Engine", "Forecaster", "Calibration", "Adjusting"}
-    assert untagged == {*bases, "Given"}  # which lasts for one call
+    assert untagged == {*bases, "Given", "LendingEngine"}  # which last for one call
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from xforecast.auto.candidates import Candidate
 from xforecast.auto.survey import Survey
 from xforecast.features.design import Design, Feature, Lags
+from xforecast.features.windows import Rolling
 from xforecast.forecasters.arguments import read_design
 from xforecast.forecasters.baselines import BASELINES, Baseline
 from xforecast.forecasters.protocol import Recipe
@@ -52,10 +53,16 @@ class WithResponses(Candidate):
 
 def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Survey) -> Entry:
     """Join a built-in candidate with the horizon, predictors and features that were asked for."""
+    features = list(candidate.features)
+    if candidate.pool is ... and candidate.learner == "linear":
+        # Beside its own usual price, a price shows an offer, and not just a cheap product.
+        numbers = [name for name in asked.known_ahead if name not in asked.categorical]
+        plans = [n for n in numbers if set(inputs.source.data[n].dims) & set(inputs.source.dims)]
+        features += [Rolling(max(candidate.lags), "mean", name, 1) for name in plans]
     own = read_design(
         inputs,
         response_lags=candidate.lags,
-        features=candidate.features,
+        features=features,
         transform=candidate.transforms,
         season=survey.pace.season,
     )

@@ -11,7 +11,6 @@ from xforecast.blocks.run import map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.evaluation import dependence
 from xforecast.evaluation.past_errors import PastErrors, Stretch, log_offset_of, with_weights
-from xforecast.evaluation.shapes import fit_shape, normal_scores
 from xforecast.evaluation.widths import fit_widths
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
@@ -19,6 +18,7 @@ from xforecast.forecasters.calibrated import OWN_EFFECT, Calibrated, point_forec
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.profiles import LOADINGS, PROFILE, Profiling, latest_changes
 from xforecast.kernels.scales import farness
+from xforecast.kernels.shapes import fit_shape, normal_scores
 from xforecast.kernels.spreading import heights, limits_of
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs

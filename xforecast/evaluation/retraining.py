@@ -18,7 +18,8 @@ def cross_validate(
     first, steps = inputs.first, request.steps
     for train, test in split(partition, inputs.last - first + 1, steps[-1]):
         train, test = (range(first + r.start, first + r.stop) for r in (train, test))
-        fitted = fit_window(model, inputs.between(train))
+        window = inputs.between(train)
+        fitted = fit_window(model, window).with_newcomers(window).computed()
         origins = range(max(train[-1], test.start - steps[-1]), test.stop - steps[0])
         yield {
             name: Fold.run(one, inputs.about(name), origins, request, scored=test)

@@ -55,8 +55,10 @@ class Ensemble(Forecaster):
 
     def without_networks(self) -> Ensemble:
         """Return the members whose errors a calibration describes: all, if all are networks."""
-        if not (kept := self._voters):
-            return self
+        return self.with_members(self._voters) if self._voters else self
+
+    def with_members(self, kept: list[int]) -> Ensemble:
+        """Keep some of the members, by their places."""
         return replace(
             self,
             parts=tuple(self.parts[n] for n in kept),

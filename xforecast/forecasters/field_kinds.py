@@ -165,9 +165,10 @@ class Groups(Field):
 
     def read(self, kernel: Transforming, data: Tile, source: Source) -> Arrays:
         """Average each group of the data, new series included."""
-        groups: Arrays = {MEMBERSHIP: self._layout.group_numbers(source, lazy=True)}
+        n_groups = self._layout.n_groups + 1  # the last is for labels that training did not see
+        groups: Arrays = {MEMBERSHIP: self._layout.group_numbers(source, lazy=True) % n_groups}
         shared = tuple(n for n, dim in enumerate(source.dims) if dim in self._averaged)
-        averaging = Averaging(kernel, shared, self._layout.n_groups)
+        averaging = Averaging(kernel, shared, n_groups)
         return {**groups, **reduce_series(averaging, Tile({**data.arrays, **groups}, data.shape))}
 
     def needed(self, source: Source) -> tuple[tuple[Hashable, ...], np.ndarray]:
@@ -184,7 +185,7 @@ class Groups(Field):
 
     @property
     def _layout(self) -> Layout:
-        return Layout(self.axes, (), self.groups)
+        return Layout(self.axes, (), self.groups, self.feature.by)
 
 
 def learn_fields(

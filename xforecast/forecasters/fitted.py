@@ -21,6 +21,7 @@ from xforecast.forecasters.bounds import Bounds, bounds_for
 from xforecast.forecasters.calibrated import point_forecaster
 from xforecast.forecasters.feedback import fed_back
 from xforecast.forecasters.given import Adjusting, Given, Job, unadjusted, with_point_forecaster
+from xforecast.forecasters.newcomers import Newcomers
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import HAS_DATA, Assembly
@@ -51,6 +52,8 @@ class Fitted:
     listed: bool = False
     #: Forecasts that were fed back in one call, kept so that its responses need not repeat them.
     rounds: dict[Hashable, tuple[Source, dict[str, Array]]] | None = None
+    #: What answers for series that have little or no past.
+    newcomers: Newcomers | None = None
 
     def __post_init__(self) -> None:
         for array in self._arrays:
@@ -105,6 +108,16 @@ class Fitted:
 
         return self.map_models(train).reported(inputs, quiet)
 
+    def with_newcomers(self, inputs: Inputs, lazy: bool = False) -> Fitted:
+        """Also learn, from the data that it was trained on, what to expect of new series."""
+
+        def learn(model: Fitted) -> Fitted:
+            own = inputs.about(model.needs.response)
+            learnt = Newcomers.learn(model.forecaster, model.training, own, lazy)
+            return replace(model, newcomers=learnt)
+
+        return self.map_models(learn)
+
     @property
     def is_lazy(self) -> bool:
         """Whether some state has yet to be computed."""
@@ -134,7 +147,8 @@ class Fitted:
         training = replace(self.training, **arrays)
         forecaster = self.forecaster.map_state(change, of_fields)
         others = tuple(other.map_state(change, of_fields) for other in self.others)
-        return replace(self, forecaster=forecaster, training=training, others=others)
+        changed = replace(self, forecaster=forecaster, training=training, others=others)
+        return replace(changed, newcomers=self.newcomers and self.newcomers.map_state(change))
 
     def read(self, data: Data, history: Data | None = None, future: Data | None = None) -> Inputs:
         """Put the data of a call on the clock of training."""
@@ -173,6 +187,8 @@ class Fitted:
         ahead = self._read_ahead(request.steps, inputs.end - inputs.last, has_future)
         if (given := self._given(Job(inputs, origins, request.steps, has_future))) is not None:
             return given.run(inputs, origins, request, targets, has_future, quiet)
+        if newcomers := self.newcomers:
+            training = newcomers.opened(training)
         arrays = forecaster.gathered(lambda part: part.state_for(training, source))
         n_steps = needs.steps_up_to(request.steps[-1])[-1]
         since = origins.start - forecaster.extra_past
@@ -186,7 +202,11 @@ class Fitted:
         call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
         arrays |= forecaster.gathered(lambda part: part.field_arrays(inputs, assembly.ticks(zero)))
         arrays[HAS_DATA] = training.layout.per_series_for(training.has_data, source, absent=False)
-        arrays |= bounds_for(self.bounds, training, source, forecaster.pools)
+        arrays |= bounds_for(self.bounds, training, source, forecaster.pools or bool(newcomers))
+        standing_in = None
+        if newcomers:
+            standing_in, more = newcomers.serving(forecaster, training, inputs, call, zero)
+            arrays |= more
         tile = Tile({**data.arrays, **arrays}, data.shape)
         lazy = any_lazy(tile.arrays)
         kernel = Forecasting(
@@ -196,6 +216,7 @@ class Fitted:
             source.dtype,
             None if targets is None else targets - zero,
             warns=lazy and not quiet,
+            standing_in=standing_in,
         )
         made = map_series(kernel, tile)
         if not (quiet or lazy):
@@ -306,6 +327,7 @@ class Fitted:
         parts = list(self.forecaster.walk())
         states = [self.training.arrays, *(part.state for part in parts)]
         states += [field.state for part in parts for field in part.fields]
+        states += [self.newcomers.state] if self.newcomers else []
         own = [array for state in states for array in state.values()]
         return own + [array for other in self.others for array in other._arrays]
 

@@ -30,6 +30,7 @@ class Training:
     has_data: Array
     naive_error: Array  # the mean absolute change over a season, which scales MASE
     never_negative: Array | None = None  # None if a file did not record it
+    open_along: tuple[Hashable, ...] = ()  # in a call, where a new label is no error
 
     @classmethod
     def of(cls, inputs: Inputs, layout: Layout, measured: Arrays) -> Training:
@@ -49,7 +50,7 @@ class Training:
     @cached_property
     def layout(self) -> Layout:
         """The series, each on its own."""
-        return Layout(self.axes, (), ())
+        return Layout(self.axes, (), (), self.open_along)
 
     @property
     def arrays(self) -> dict[str, Array]:

@@ -39,6 +39,11 @@ class Axis(NamedTuple):
         mixed = self.labels.dtype == object or isinstance(self.labels, pd.CategoricalIndex)
         return np.asarray((self.labels.map(str) if mixed else self.labels).argsort())
 
+    @property
+    def names_things(self) -> bool:
+        """Whether its labels are names or whole numbers, as products have and a grid has not."""
+        return self.labels is not None and self.labels.dtype.kind != "f"
+
     def position(self, label: Any) -> int:
         """Find one label."""
         labels = pd.RangeIndex(self.size) if self.labels is None else self.labels
@@ -59,6 +64,7 @@ class Layout:
     axes: tuple[Axis, ...]
     shared: tuple[Hashable, ...]
     groups: tuple[Axis, ...]
+    open_along: tuple[Hashable, ...] = ()  # a new label of these gets nothing, and is no error
 
     @classmethod
     def of(cls, source: Source, pool: Pool, groupby: Sequence[str] | None) -> Layout:
@@ -104,19 +110,20 @@ class Layout:
         return math.prod(group.size for group in self.groups)
 
     def group_numbers(self, source: Source, lazy: bool = False) -> Array:
-        """Return each series' group, on axes that broadcast to the series.
+        """Return each series' group, or -1 for none, on axes that broadcast to the series.
 
         With ``lazy``, dask labels beside a dask response are looked up when they are computed.
         """
         numbers = np.zeros((1,) * len(source.shape), np.int64)
         for group in self.groups:
             labels = source.array(str(group.name), ())
+            find = partial(_group_places, group, group.name in self.open_along)
             if lazy and is_dask_collection(labels) and source.variable.chunks is not None:
                 meta = np.empty((0,) * labels.ndim, np.int64)
-                places = labels.map_blocks(partial(_group_places, group), meta=meta)
+                places = labels.map_blocks(find, meta=meta)
             else:
-                places = _group_places(group, np.asarray(labels))
-            numbers = numbers * group.size + places
+                places = find(np.asarray(labels))
+            numbers = np.where((numbers < 0) | (places < 0), -1, numbers * group.size + places)
         return numbers
 
     def ranks(self) -> np.ndarray:
@@ -222,12 +229,14 @@ class Layout:
                 return np.full((1,) * len(source.shape) + array.shape[rank:], absent, array.dtype)
             if places is None:
                 continue
-            if absent is None:
+            if absent is None and axis.name not in self.open_along:
                 require_labels(axis.name, wanted, places, problem)
             array = array[(slice(None),) * place + (np.maximum(places, 0),)]
             if (places < 0).any():
                 unseen = (places < 0).reshape(-1, *(1,) * (array.ndim - place - 1))
-                array = np.where(unseen, np.asarray(absent, array.dtype), array)
+                blank = {"f": np.nan, "O": None}.get(array.dtype.kind, 0)
+                filler = np.asarray(blank if absent is None else absent, array.dtype)
+                array = np.where(unseen, filler, array)
         names = [axis.name for axis in self.axes]
         if names == list(source.dims):
             return array
@@ -249,11 +258,12 @@ def read_pool(pool: object) -> Pool:
     return names_in(pool, "pool")
 
 
-def _group_places(group: Axis, labels: np.ndarray) -> np.ndarray:
+def _group_places(group: Axis, is_open: bool, labels: np.ndarray) -> np.ndarray:
     assert group.labels is not None
     places = group.labels.get_indexer(labels.ravel())
     problem = "have no learner. Train on them, or pool all series with pool=...."
-    require_labels(group.name, labels.ravel(), places, problem)
+    if not is_open:
+        require_labels(group.name, labels.ravel(), places, problem)
     return places.reshape(labels.shape)
 
 

@@ -13,7 +13,7 @@ import xarray as xr
 from xforecast.auto.sampling import sample_series
 from xforecast.checks import flag, listing, one_of
 from xforecast.evaluation.folds import Fold
-from xforecast.evaluation.intervals import calibrate
+from xforecast.evaluation.intervals import calibrate, renew
 from xforecast.evaluation.partitions import Partition
 from xforecast.evaluation.result import Evaluation
 from xforecast.evaluation.retraining import cross_validate
@@ -32,6 +32,7 @@ from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Data
 from xforecast.model import calls
+from xforecast.model.arrivals import with_arrivals
 from xforecast.model.calls import Quantiles, read_request
 from xforecast.model.contents import Contents
 from xforecast.tables.beside import with_tables
@@ -74,7 +75,7 @@ class CompactDirectForecaster(Contents):
         future : Dataset, DataArray or long table, optional
             Leading predictors after the data, read by name, label and time stamp. A dimension that
             the data lacks, or a table's column ``scenario``, is a set of scenarios, and is added
-            to the result.
+            to the result. So are series that are new to a pooled model or to ``auto``.
         steps : int, optional
             Forecast steps 1 to this. Past the horizon, forecasts are fed back as data.
         quantiles : list of float, optional
@@ -331,7 +332,8 @@ class CompactDirectForecaster(Contents):
         for fitted in self._fitted.answering().values():
             point = unadjusted(fitted.forecaster)
             parts = point.parts if isinstance(point, Ensemble) else (point,)
-            members += [CompactDirectForecaster(replace(fitted, forecaster=p)) for p in parts]
+            own = replace(fitted, newcomers=None) if isinstance(point, Ensemble) else fitted
+            members += [CompactDirectForecaster(replace(own, forecaster=p)) for p in parts]
         return tuple(members)
 
     def refit(self, data: Data, *, progress: bool = True) -> DirectForecaster:
@@ -362,9 +364,10 @@ class CompactDirectForecaster(Contents):
         fitted = self._fitted
         inputs = self._reading(data)[fitted.needs.response][1].keeping(fitted.variables)
         with showing_progress("Fitting" if flag(progress, "progress") else None):
-            new = fitted.retrained(inputs, afresh=False)
+            new = fitted.retrained(inputs, afresh=False).with_newcomers(inputs).computed()
             if isinstance(fitted.forecaster, Calibration):
-                new = _calibrated(new, inputs, None, fitted.forecaster.steps)
+                steps = fitted.forecaster.steps
+                new = renew(new, inputs, _sample(new, inputs, steps), steps)
         return DirectForecaster(new, inputs.copied())
 
     def compact(self) -> CompactDirectForecaster:
@@ -426,7 +429,8 @@ class CompactDirectForecaster(Contents):
             raise TypeError(
                 f"This model forecasts {listing(list(models))}. Pass a Dataset of them."
             )
-        each = {name: with_tables(v.read(data), history, future) for name, v in models.items()}
+        each = {name: with_arrivals(v, v.read(data), future) for name, v in models.items()}
+        each = {name: with_tables(inputs, history, future) for name, inputs in each.items()}
         return {name: (v, v.with_scenarios(each[name])) for name, v in models.items()}
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
@@ -538,7 +542,8 @@ class DirectForecaster(CompactDirectForecaster):
         if partition is None and isinstance(done, Calibration) and done.steps == request.steps:
             return model
         with showing_progress("Calibrating" if progress else None):
-            fitted = _calibrated(model._fitted, self._inputs, partition, request.steps)
+            sample = _sample(model._fitted, self._inputs, request.steps)
+            fitted = calibrate(model._fitted, self._inputs, sample, partition, request.steps)
         return replace(model, _fitted=fitted)
 
     def reconcile(
@@ -581,15 +586,12 @@ class DirectForecaster(CompactDirectForecaster):
         return replace(self, _fitted=fitted, _inputs=self._inputs.about(fitted.needs.response))
 
 
-def _calibrated(
-    fitted: Fitted, inputs: Inputs, partition: Partition | None, steps: tuple[int, ...]
-) -> Fitted:
+def _sample(fitted: Fitted, inputs: Inputs, steps: tuple[int, ...]) -> Inputs:
+    """Load the series that a model is calibrated on."""
     if any(model.feeds_back_together(steps) for model in fitted.by_response().values()):
         # A sample of the series could not do so.
-        sample = replace(inputs, source=replace(inputs.source, data=inputs.source.data.compute()))
-    else:
-        sample = sample_series(inputs, fitted.variables)
-    return calibrate(fitted, inputs, sample, partition, steps)
+        return replace(inputs, source=replace(inputs.source, data=inputs.source.data.compute()))
+    return sample_series(inputs, fitted.variables)
 
 
 def fit_recipes(
@@ -604,7 +606,7 @@ def fit_recipes(
         Fitted(*recipe.fit(inputs.about(name), lazy), bounds)
         for name, (recipe, bounds) in recipes.items()
     )
-    fitted = replace(first, others=tuple(others), listed=listed)
+    fitted = replace(first, others=tuple(others), listed=listed).with_newcomers(inputs, lazy)
     if not (lazy and fitted.is_lazy):
         fitted = fitted.reported(inputs)
     return DirectForecaster(fitted, inputs.copied())

@@ -67,7 +67,7 @@ def select_model(
 def _fits_series_alone(fitted: Fitted) -> bool:
     """Tell whether a series gets the same learners, whichever others are fitted with it."""
     one = fitted.forecaster
-    if not isinstance(one, Regression):
+    if not isinstance(one, Regression) or one.borrows(fitted.training):
         return False
     return not (one.shared or one.groups or one.design.categorical or one.sample or one.fields)
 

@@ -17,6 +17,7 @@ from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.field_kinds import Modes, Surroundings
 from xforecast.forecasters.fields import Field
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.newcomers import Newcomers
 from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.thinned import Thinned
 from xforecast.forecasters.training_facts import Training
@@ -27,6 +28,9 @@ from xforecast.kernels.assembly import LEARNT
 from xforecast.kernels.draws import N_PATTERNS
 from xforecast.kernels.field_channels import MEAN
 from xforecast.kernels.field_passes import AREA, PATTERNS
+from xforecast.kernels.newcomers.learning import COUNT
+from xforecast.kernels.newcomers.rehearsal import parameter_shapes
+from xforecast.kernels.newcomers.standing_in import EXPECTED
 from xforecast.kernels.profiles import LOADINGS, PROFILE, PROFILE_SIZE
 from xforecast.kernels.requests import MOST_STEPS
 from xforecast.kernels.spreading import HEIGHTS, SCORES
@@ -56,6 +60,8 @@ def _check_response(model: Fitted) -> None:
     series = _series_shape(training)
     for name, array in training.arrays.items():
         _require(array.shape == series and array.dtype.kind in "bf", f"array {name!r}")
+    if model.newcomers is not None:
+        _check_newcomers(model.newcomers, model, series)
     for part in model.forecaster.walk():
         if isinstance(part, Regression | Baseline):
             _check_design(part, last - first + 1)
@@ -127,6 +133,18 @@ def _check_parameters(regression: Regression, training: Training) -> None:
     leading = (*owners, layout.n_groups, len(regression.engine.tables))
     for name, (own, dtype) in regression.engine.outputs.items():
         _check_array(regression.state[name], (*leading, *own), dtype, name)
+
+
+def _check_newcomers(part: Newcomers, model: Fitted, series: tuple[int, ...]) -> None:
+    likeness, needs = part.likeness, model.needs
+    sizes = [(axis.name, len(axis.order)) for axis in part.axes]
+    _require(sizes == list(likeness.dims) and 0 < likeness.window <= needs.memory, "newcomers")
+    for name, lag in likeness.lags.items():
+        _require(lag in needs.leading_lags[name], "newcomers")
+    _check_array(part.state[COUNT], series, np.int64, COUNT)
+    _check_array(part.state[EXPECTED], series, bool, EXPECTED)
+    for name, shape in parameter_shapes(likeness).items():
+        _check_array(part.state[name], (*(1,) * len(series), *shape), float, name)
 
 
 def _check_field(field: Field) -> None:

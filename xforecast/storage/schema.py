@@ -27,6 +27,7 @@ from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibrated, FixedWidths
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.newcomers import Newcomers
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.regression import Regression, RegressionRecipe
 from xforecast.forecasters.thinned import Thinned
@@ -34,6 +35,7 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.hierarchy.reconciled import Reconciled
 from xforecast.kernels.conditions import Conditions
+from xforecast.kernels.newcomers.likeness import Likeness
 from xforecast.kernels.scales import Widths
 from xforecast.labels import clocks
 from xforecast.labels.layout import Axis
@@ -52,7 +54,7 @@ from xforecast.storage.values import VALUES
 
 
 def _model(forecaster: Forecaster, bounds: Bounds = None, **fields: Any) -> Fitted:
-    own = {name: fields.pop(name) for name in ("others", "listed") if name in fields}
+    own = {name: fields.pop(name) for name in ("others", "listed", "newcomers") if name in fields}
     return Fitted(forecaster, Training(**fields), bounds, **own)
 
 
@@ -82,10 +84,12 @@ PARTS: dict[str, Kind] = {
         Fitted,
         "forecaster bounds others listed clock=training.clock dim=training.dim span=training.span "
         "axes=training.axes has_data=training.has_data naive_error=training.naive_error "
-        "never_negative=training.never_negative",
+        "never_negative=training.never_negative newcomers",
         _model,
     ),
     "axis": record(Axis, "name size labels attrs"),
+    "newcomers": record(Newcomers, "likeness axes open_along learns_each state"),
+    "likeness": record(Likeness, "dims categories attributes plans events season window steps"),
     # Forecasters
     "regression": record(Regression, "engine shared groups validation sample state fields"),
     "modes": record(field_kinds.Modes, "feature design axes began state coords"),
