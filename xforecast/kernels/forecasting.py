@@ -34,6 +34,8 @@ class Forecasting:
     dtype: DTypeLike
     targets: np.ndarray | None = None
     warns: bool = False  # for lazy results, whose series cannot be counted beforehand
+    #: Amends the forecasts of series that have little or no past.
+    standing_in: Callable[[Tile, np.ndarray, np.ndarray, np.ndarray | None], None] | None = None
 
     @property
     def outputs(self) -> Outputs:
@@ -60,6 +62,8 @@ class Forecasting:
         made = dict(self.run(call, tile, response))
         values = clip(made[VALUES], tile)
         has_data = blank_unsupported(call, tile, response, values)
+        if self.standing_in is not None:
+            self.standing_in(tile, response, values, made.get(SPREAD))
         if call.request.cumulative:
             made[VALUES] = values = values.cumsum(axis=1)
         if SPREAD in made:
@@ -106,7 +110,8 @@ def warn_of_unserved(unserved: np.ndarray, needs: Needs, counted: bool = True) -
     elif not names:
         causes.append(
             "A lag is missing, or they have no learner. The default learner estimates missing "
-            "lags; for others, transform=[xf.FillForward(n)] bridges gaps."
+            "lags; for others, transform=[xf.FillForward(n)] bridges gaps. If they were not in "
+            "training, refit."
         )
     subject = f"{count:,}" if counted else "Some"
     warn(f"{subject} series have data but get no forecast for some step. {' '.join(causes)}")
