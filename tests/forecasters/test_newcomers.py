@@ -288,3 +288,13 @@ def test_a_new_item_needs_no_more_past_than_the_rest(model):
     assert_allclose(
         model.forecast(short, future=FUTURE), model.forecast(launched(3), future=FUTURE)
     )
+
+
+@pytest.mark.parametrize(("n_times", "horizon"), [(9, 3), (40, 30), (700, 200)])
+def test_a_horizon_of_any_length_leaves_times_to_learn_newcomers_from(n_times, horizon):
+    values = np.random.default_rng(0).poisson(5, (n_times, 6)).astype(float)
+    data = xr.DataArray(values, {"time": range(n_times), "item": list("abcdef")}, name="y")
+    data = data.assign_coords(size=("item", np.arange(6.0)))
+    model = data.direct.fit(horizon=horizon, response_lags=1, predictors=["size"], pool=...)
+    new = data.where(data["item"] != "f").assign_coords(item=list("abcdez"))
+    assert abs(model.forecast(new).sel(item="z").mean() - 5) < 2

@@ -181,7 +181,8 @@ class Rehearsal:
         likeness, ratios, n_times = self.likeness, self._ratios, self.values.shape[-1]
         window, steps = likeness.window, np.array(likeness.steps)
         last = n_times - 1 - steps[-1]
-        origins = np.linspace(max(last - self.n_recent + steps[-1] // 2, 0), last, N_ORIGINS)
+        reach = max(self.n_recent - steps[-1] // 2, self.n_recent // 2)
+        origins = np.linspace(max(last - reach, 0), last, N_ORIGINS)
         origins = np.unique(origins.round().astype(int))
         targets, swing = np.add.outer(steps, origins), unlinked(self._table @ self._swings, ratios)
         usual, outcomes = self._as_new(case)[:, targets], self.values[:, targets]
