@@ -15,6 +15,7 @@ from xforecast.features.transforms import Standardize
 from xforecast.features.windows import Rolling
 
 MOST_DRIVERS = 6  # with more, trees would have too many columns to search
+FEW_VALUES = 100_000  # with more, a second form costs more than it gains
 
 
 class CatalogueWithDrivers(Catalogue):
@@ -36,10 +37,9 @@ class CatalogueWithDrivers(Catalogue):
         leading = {name: lags for name in drivers if asked.leading_lags[name] == (0,)}
         # Many lags of the response help the first steps, and distract the last.
         latest = {1, 2, 3, survey.season, survey.season + 1, survey.long_season}
-        forms = {
-            "": self._turns(survey.long_season),
-            ", few lags": sorted(lag for lag in latest if 0 < lag <= self.longest_lag),
-        }
+        forms = {"": self._turns(survey.long_season)}
+        if self.n_values <= FEW_VALUES:
+            forms[", few lags"] = sorted(lag for lag in latest if 0 < lag <= self.longest_lag)
         for form, own in forms.items():
             yield Candidate(
                 f"pooled: {named}boosted anomalies, by predictors{form}",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from xforecast.auto.candidates import Candidate
@@ -21,6 +22,7 @@ from xforecast.labels.source import Source
 from xforecast.learners.choice import resolve_learner
 
 BOOSTED_ROWS = 60_000  # for each learner
+MOST_ROWS = 20_000_000  # over all steps, if each has columns of its own; more are thinned
 RESPONSE_LAGS = 4  # of each other response
 
 
@@ -92,6 +94,7 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
     n_steps, last = len(design.horizon), design.horizon[-1]
     width = len(design.step_table(last).predictors)
     boosted, thinning = candidate.learner == "boost", None
+    n_rows = math.prod(inputs.source.shape) * survey.length * n_steps
     # One table for all steps costs one solve, but drops every row that lacks any of its targets.
     same_columns = not (boosted or design.leading_lags or design.seasons)
     if (
@@ -104,7 +107,7 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
     elif (
         not (design.issued or design.reads_whole_past)
         and n_steps > 6
-        and (boosted or n_steps * width**2 > 200_000)
+        and (boosted or n_steps * width**2 > 200_000 or (not same_columns and n_rows > MOST_ROWS))
     ):
         thinning = 1.8 if boosted else 1.2
     recipe = RegressionRecipe(
