@@ -22,7 +22,7 @@ from xforecast.kernels.mixing import MIXTURE
 from xforecast.kernels.profiles import COUNTS, LOADINGS, PROFILE, loggable
 from xforecast.kernels.requests import Call, Request, clip
 from xforecast.kernels.scales import Widths, farness
-from xforecast.kernels.spreading import Distribution, limits_of, quantiles_of
+from xforecast.kernels.spreading import Distribution, as_requested, limits_of
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.series_keys import series_keys
 from xforecast.labels.source import Source
@@ -136,12 +136,7 @@ class Calibrated(Calibration):
             values = part.at(scores := self._scores(call, tile, at))
             if mixture is not None:
                 values = mixture.outcomes(values, scores, at, part.counts)
-            if request.cumulative:
-                np.cumsum(values, axis=2, out=values)
-            if request.is_total:
-                assert request.quantiles is not None
-                values = quantiles_of(values, request.quantiles)
-            spread[at] = values
+            spread[at] = as_requested(values, request)
         return {VALUES: point, SPREAD: spread.swapaxes(1, 2)}
 
     def _scales(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xforecast.kernels.requests import HIGH, LOW
+from xforecast.kernels.requests import HIGH, LOW, Request
 from xforecast.kernels.tiles import Tile
 
 #: A shape is a table of scaled errors. Its columns are the quantiles at these normal scores.
@@ -84,6 +84,15 @@ def limits_of(tile: Tile, log_offset: float | None) -> tuple[np.ndarray, np.ndar
         for key, none in ((LOW, -np.inf), (HIGH, np.inf))
     )
     return (low if log_offset is None else np.maximum(low, 0.0 - log_offset)), high
+
+
+def as_requested(values: np.ndarray, request: Request) -> np.ndarray:
+    """Turn (series, origin, step, draw) outcomes into totals and their quantiles, if asked to."""
+    if request.cumulative:
+        np.cumsum(values, axis=2, out=values)
+        if request.quantiles is not None:
+            return quantiles_of(values, request.quantiles)
+    return values
 
 
 def quantiles_of(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from xforecast.kernels.newcomers.outlook import Own, Scaling, error_unit, unlink
 from xforecast.kernels.newcomers.rehearsal import parameter_shapes
 from xforecast.kernels.newcomers.usual import label_effects, usual_values
 from xforecast.kernels.requests import HIGH, LOW, Call, clip
-from xforecast.kernels.spreading import Distribution, limits_of, quantiles_of
+from xforecast.kernels.spreading import Distribution, as_requested, limits_of
 from xforecast.kernels.tiles import Arrays, Tile
 
 NEWCOMERS = "newcomers"  # with a name, the key of each of the arrays that only they need
@@ -144,12 +144,7 @@ class _Newcomers:
             scores = self._scores(at, lasting[at])
             begun = Distribution(**vars(part) | {"shape": learnt["shape"][1]})
             values = np.where(n_own[at][..., None, None] > 0, begun.at(scores), part.at(scores))
-            if request.cumulative:
-                np.cumsum(values, axis=2, out=values)
-            if request.is_total:
-                assert request.quantiles is not None
-                values = quantiles_of(values, request.quantiles)
-            spread[at] = values
+            spread[at] = as_requested(values, request)
         return spread.swapaxes(1, 2)
 
     def _scores(self, at: tuple[slice, slice], lasting: np.ndarray) -> np.ndarray:
