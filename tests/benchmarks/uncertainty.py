@@ -81,10 +81,11 @@ def nino(folder, calibrated):
     """NOAA's Kaplan sea temperature anomalies. The years from 1980 are held out."""
     data = xr.load_dataset(folder / "kaplan_sst_pacific.nc").sst_anom.sel(time=slice("1900", None))
     model = calibrated(data.sel(time=slice("1979")), horizon=9)
-    box = data.sel(lat=slice(-5, 5), lon=slice(-170, -120))
-    backtest = model.backtest(box, samples=200)
-    made = backtest.forecasts.mean(["lat", "lon"]).quantile(NINETY, "sample")
-    inside = covered(made, backtest.observed.mean(["lat", "lon"]))
+    # auto reads the whole field. Lazily, only the chunks that hold the box draw samples.
+    backtest = model.backtest(data.chunk(lat=1), samples=200)
+    backtest = backtest.sel(lat=slice(-5, 5), lon=slice(-170, -120))
+    made = backtest.forecasts.mean(["lat", "lon"]).compute().quantile(NINETY, "sample")
+    inside = covered(made, backtest.observed.mean(["lat", "lon"]).compute())
     for step in 3, 6, 9:
         yield f"Nino3.4's 90% range covers at {step} months", inside.sel(horizon=step).mean()
 

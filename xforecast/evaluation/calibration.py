@@ -24,9 +24,6 @@ from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Source
 
-# Errors that all come from one fit show its own weak spots, and the final fit has other ones.
-ONE_FIT_LASTING = 0.85
-
 
 def calibrated_on(
     fitted: Fitted,
@@ -64,7 +61,6 @@ def calibrated_on(
         errors.measured,
         steps,
         errors.naive,
-        ONE_FIT_LASTING if len(stretches) == 1 else 1.0,
     )
     scaled = errors.in_units / np.where(found.scales > 0, found.scales, np.nan)
     low = limits_of(errors.tile, offset)[0][errors.rows]

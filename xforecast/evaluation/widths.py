@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.isotonic import isotonic_regression
 
-from xforecast.kernels.conditions import N_OF_PROFILE
 from xforecast.kernels.scales import Widths, farness
 
 N_BLOCKS = 4  # stretches of time, each of which is checked against the others
@@ -50,7 +49,6 @@ def fit_widths(
     measured: tuple[int, ...],
     steps: tuple[int, ...],
     naive: NaiveErrors,
-    lasting: float = 1.0,
 ) -> FittedWidths:
     """Fit scales for ``steps`` to the errors at the ``measured`` ones.
 
@@ -65,8 +63,6 @@ def fit_widths(
         The tick of each error.
     measured, steps : tuple of int
     naive : NaiveErrors
-    lasting : float
-        The part of each effect that is expected to hold at later times.
     """
     present = ~np.isnan(errors)
     series, step, origin = np.nonzero(present)
@@ -90,13 +86,6 @@ def fit_widths(
         ratios = sizes / np.maximum(np.exp(fitted) * growth[step], 1e-300)
         own, record, unseen = _own_effects(ratios, series, far, block, len(errors))
         effects, fitted, held_out = effects + learnt, fitted + record, held_out + unseen
-    # What a series is like owes nothing to one fit, so those effects hold in full.
-    level, trend = effects[:N_OF_PROFILE].T @ columns[:N_OF_PROFILE]
-    fitted, held_out = (
-        lasting * x + (1 - lasting) * (level + trend * far) for x in (fitted, held_out)
-    )
-    effects[N_OF_PROFILE:] *= lasting
-    own *= lasting
     means = _mean_by_step(sizes / np.exp(fitted), step, len(measured))
     growth = _growth(means, counts, measured, steps, naive)
     scales = np.full(errors.shape, np.nan)

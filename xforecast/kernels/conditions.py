@@ -31,7 +31,6 @@ EXPECTED_EFFECTS = {
     "forecast below the mean": 0.0,
     "forecast change": 0.0,
 }
-N_OF_PROFILE = 2  # the first of those, which are fixed for each series
 #: Where members disagree, their combination errs more. This much of a width starts from that.
 DISAGREEMENT_EFFECT = 0.4
 DISAGREEMENT_RANGE = (0.2, 10.0)  # times the usual; members can agree by chance, or one run wild
