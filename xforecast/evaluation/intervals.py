@@ -13,8 +13,7 @@ from xforecast.evaluation.calibration import calibrated_on
 from xforecast.evaluation.partitions import Partition, Windows, split
 from xforecast.evaluation.past_errors import Stretch, measured_steps, origin_stride
 from xforecast.evaluation.retraining import fit_window
-from xforecast.features.design import Design
-from xforecast.features.needs import Needs
+from xforecast.evaluation.training_data import observe
 from xforecast.forecasters.calibrated import Calibrated, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
@@ -141,7 +140,7 @@ def _is_slow(part: Forecaster) -> bool:
 def _tied(fitted: Fitted, sample: Inputs, stretches: dict[str, list[Stretch]]) -> Fitted:
     if not fitted.others:
         return fitted
-    errors = [_errors(fitted, sample, name, own) for name, own in stretches.items()]
+    errors = [_errors(model, sample, stretches[model.needs.response]) for model in fitted.models]
     rows = dict(zip(stretches, fit_mixing(np.array(errors)), strict=True))
 
     def mixed(model: Fitted) -> Fitted:
@@ -154,17 +153,17 @@ def _tied(fitted: Fitted, sample: Inputs, stretches: dict[str, list[Stretch]]) -
     return fitted.map_models(mixed)
 
 
-def _errors(fitted: Fitted, sample: Inputs, name: str, stretches: list[Stretch]) -> np.ndarray:
+def _errors(model: Fitted, sample: Inputs, stretches: list[Stretch]) -> np.ndarray:
     """Return one response's (series, step, origin) errors, in the sample's order of series."""
-    own, n_series = sample.about(name), math.prod(sample.source.shape)
+    own, n_series = sample.about(model.needs.response), math.prod(sample.source.shape)
     if not stretches:
         return np.empty((n_series, 1, 0))
-    needs = Needs((Design(name, (1,), (1,), fitted.needs.pace),))
-    assembly, data, zero = own.assemble(needs, stretches[0].steps[-1])
-    targets = np.add.outer(stretches[0].steps, np.concatenate([s.origins for s in stretches]))
-    forecasts = np.concatenate([stretch.forecasts for stretch in stretches], axis=-1)
-    errors = assembly.variable(data, name)[:, targets - zero].reshape(forecasts.shape) - forecasts
-    return moved(errors, own.source, sample.source).reshape(n_series, *targets.shape)
+    each = [
+        observe(model, own, stretch.origins, stretch.steps, None).astype(float) - stretch.forecasts
+        for stretch in stretches
+    ]
+    errors = moved(np.concatenate(each, axis=-1), own.source, sample.source)
+    return errors.reshape(n_series, *errors.shape[-2:])
 
 
 def forecast_stretch(

@@ -18,6 +18,7 @@ from xforecast.features.seasons import Timeline
 from xforecast.features.transforms import ValueTransform, series_mean
 from xforecast.features.trends import Anomaly, Detrend
 from xforecast.features.windows import Rolling
+from xforecast.kernels.normals import quantiles
 from xforecast.kernels.tiles import Array, Arrays, Outputs, Tile
 from xforecast.labels.calendar_fields import read_timeline
 from xforecast.labels.inputs import Inputs
@@ -121,10 +122,7 @@ def usual_value(variable: xr.DataArray, series: Sequence[object], labels: bool) 
 
 
 def _median(values: np.ndarray, n_axes: int) -> np.ndarray:
-    ranked = np.sort(_joined(values, n_axes).astype(float))  # gaps come last
-    count = np.count_nonzero(~np.isnan(ranked), axis=-1, keepdims=True)
-    middle = np.concatenate([(count - 1) // 2, count // 2], axis=-1)
-    return np.take_along_axis(ranked, middle, axis=-1).mean(axis=-1)
+    return quantiles(_joined(values, n_axes).astype(float), np.array([0.5]))[..., 0]
 
 
 def _most_common(values: np.ndarray, n_axes: int) -> np.ndarray:

@@ -68,6 +68,8 @@ class Fitted:
     @property
     def models(self) -> list[Fitted]:
         """Each response's model on its own, this one first."""
+        if not (self.others or self.listed) and self.rounds is None:
+            return [self]  # a copy would lose what is cached, and every call asks for this
         return [replace(self, others=(), listed=False, rounds=None), *self.others]
 
     @cached_property

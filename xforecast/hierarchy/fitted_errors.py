@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from xforecast.blocks.run import map_series
 from xforecast.blocks.schedulers import compute
-from xforecast.features.design import Design
-from xforecast.features.needs import Needs
+from xforecast.evaluation.training_data import observe
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.given import Job
 from xforecast.forecasters.zero_shot import ZeroShot
-from xforecast.kernels.forecasting import VALUES
-from xforecast.kernels.observing import Observing
 from xforecast.labels.inputs import Inputs
 
 MOST_KEPT = 4_000_000  # errors in all, since the model stores them
@@ -29,10 +25,7 @@ def error_origins(model: Fitted, inputs: Inputs, n_series: int) -> range:
 
 def first_step_errors(model: Fitted, inputs: Inputs, origins: range) -> np.ndarray:
     """Return (series, origin) errors. A time that has no weight has none."""
-    needs, steps = model.needs, model.needs.horizon[:1]
-    plain = Needs((Design(needs.response, steps, (1,), needs.pace),), needs.training_weights)
-    assembly, data, zero = inputs.assemble(plain, steps[0], origins.start)
-    places = range(origins.start - zero, origins.stop - zero)
-    observed = map_series(Observing(assembly, places, steps, float, assembly.stop), data)[VALUES]
+    steps = model.needs.horizon[:1]
+    observed = observe(model, inputs, origins, steps, model.needs.training_weights).astype(float)
     errors = observed - model.point_forecasts(Job(inputs, origins, steps, False))
     return compute(errors).reshape(-1, len(origins))
