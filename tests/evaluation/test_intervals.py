@@ -80,8 +80,6 @@ def test_refusals_name_the_remedy():
         model.calibrate().forecast(data, quantiles=[5, 95])
     with pytest.raises(ValueError, match=r"calibrate\(steps=4\)"):
         model.calibrate().forecast(data, quantiles=LEVELS, steps=4)
-    with pytest.raises(ValueError, match="last 13 times, but the data has 5"):
-        model.calibrate().forecast(data.tail(time=5), quantiles=LEVELS)
     with pytest.raises(ValueError, match="Fitting failed in a training window"):
         model.calibrate(xf.Holdout(59))
 

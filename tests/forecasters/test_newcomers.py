@@ -174,6 +174,49 @@ def test_a_new_group_fails_no_batch_of_auto():
     assert_allclose(made.drop_sel(item=NEW), model.forecast(OLD))
 
 
+POOLS = {
+    "bare": {"pool": ...},
+    "scaled": {"pool": "item", "transform": [xf.Standardize()]},
+    "grouped": {"groupby": "kind"},
+    "grouped trees": {"groupby": "kind", "pool": "item", "learner": "tree", "leading": ["price"]},
+}
+
+
+@pytest.fixture(scope="module", params=POOLS)
+def pool(request):
+    return OLD.direct.fit("y", horizon=2, response_lags=3, **POOLS[request.param]).calibrate()
+
+
+@pytest.mark.parametrize(("kind", "lazy"), [("tea", False), ("cocoa", True), (None, False)])
+def test_a_new_item_of_any_group_fails_no_call_of_any_pool(pool, kind, lazy):
+    kinds = PAST.kind.astype(object).where(~PAST.item.isin(NEW), kind)
+    past, future = (data.assign_coords(kind=kinds) for data in (launched(5), FUTURE))
+    past = past.chunk(item=12) if lazy else past
+    for asked in {"steps": 3}, {"quantiles": LEVELS}, {"samples": 2}:
+        made = pool.forecast(past.tail(time=pool.max_lag), future=future, **asked).compute()
+        assert made.notnull().all()
+        alone = pool.forecast(OLD.tail(time=pool.max_lag), future=future, **asked)
+        assert_allclose(made.sel(item=OLD.item), alone.sel(item=OLD.item))
+    assert pool.loss(future, history=past).notnull().all()
+    assert pool.explain(past, future=future).notnull().all()
+    assert past.direct.prepare(pool).table(1).sizes["item"] == 24
+
+
+@pytest.mark.filterwarnings("ignore:.* series have data but get no forecast")
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_new_item_need_not_be_in_the_history_or_the_plan(stacked):
+    old, past, future, old_future = (
+        data.stack(series=["item", "store"]) if stacked else data
+        for data in (OLD, launched(0), FUTURE, FUTURE.drop_sel(item=NEW))
+    )
+    model = pooled(old)
+    assert model.predict(future, history=old).equals(model.predict(future, history=past))
+    made = model.forecast(past, future=old_future)
+    assert_array_equal(made.isnull(), past.y[:HORIZON].isnull().transpose(*made.dims))
+    with pytest.raises(ValueError, match="are not in history"):  # a trained series must be
+        model.predict(future, history=old.isel({old.y.dims[1]: slice(1, None)}))
+
+
 def test_a_pool_takes_over_once_its_lags_are_there():
     model = pooled(OLD)
     twin = model.forecast(PAST, future=FUTURE).sel(item=NEW)

@@ -114,7 +114,8 @@ class Calibrated(Calibration):
             name: layout.per_series_for(array, source, absent=np.nan)
             for name, array in state.items()
         }
-        return arrays | {KEY: series_keys(source, [axis.name for axis in training.axes])}
+        dims = *source.dims, *(axis.name for axis in training.axes)
+        return arrays | {KEY: series_keys(source, dims)}
 
     def working_size(self, call: Call) -> int:
         """Count the arrays that make up the scales, beside what the point forecasts hold."""

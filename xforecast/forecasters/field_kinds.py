@@ -185,7 +185,7 @@ class Groups(Field):
 
     @property
     def _layout(self) -> Layout:
-        return Layout(self.axes, (), self.groups, self.feature.by)
+        return Layout(self.axes, (), self.groups)
 
 
 def learn_fields(

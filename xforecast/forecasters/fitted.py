@@ -23,6 +23,7 @@ from xforecast.forecasters.feedback import fed_back
 from xforecast.forecasters.given import Adjusting, Given, Job, unadjusted, with_point_forecaster
 from xforecast.forecasters.newcomers import Newcomers
 from xforecast.forecasters.protocol import Forecaster
+from xforecast.forecasters.regression import Regression
 from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.assembly import HAS_DATA, Assembly
 from xforecast.kernels.forecasting import SPREAD, UNSERVED, VALUES, Forecasting, warn_of_unserved
@@ -64,6 +65,14 @@ class Fitted:
     def needs(self) -> Needs:
         """What the forecaster reads."""
         return self.forecaster.needs
+
+    @cached_property
+    def opened(self) -> Training:
+        """The facts of training, with the dimensions along which a new label fails no call."""
+        point = unadjusted(self.forecaster)
+        shared = point.shared if isinstance(point, Regression) else ()
+        dims = self.newcomers.open_along if self.newcomers else shared
+        return replace(self.training, open_along=dims)
 
     @property
     def models(self) -> list[Fitted]:
@@ -184,13 +193,12 @@ class Fitted:
 
         With ``has_future``, leading predictors are also read from after the data.
         """
-        needs, source, training = self.needs, inputs.source, self.training
+        needs, source, training = self.needs, inputs.source, self.opened
         forecaster = self.forecaster.serving(request)
         ahead = self._read_ahead(request.steps, inputs.end - inputs.last, has_future)
         if (given := self._given(Job(inputs, origins, request.steps, has_future))) is not None:
             return given.run(inputs, origins, request, targets, has_future, quiet)
-        if newcomers := self.newcomers:
-            training = newcomers.opened(training)
+        newcomers = self.newcomers
         arrays = forecaster.gathered(lambda part: part.state_for(training, source))
         n_steps = needs.steps_up_to(request.steps[-1])[-1]
         since = origins.start - forecaster.extra_past

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from dask.base import is_dask_collection
 
@@ -46,7 +45,7 @@ class Newcomers:
 
     likeness: Likeness
     axes: tuple[Axis, ...]  # those of ``likeness.dims``
-    open_along: tuple[Hashable, ...]  # the dimensions and groups whose new labels are no error
+    open_along: tuple[Hashable, ...]  # the dimensions whose new labels are no error
     learns_each: bool  # whether the forecaster needs a series in training, and not just its lags
     state: Mapping[str, Array]
 
@@ -54,15 +53,15 @@ class Newcomers:
     def learn(
         cls, forecaster: Forecaster, training: Training, inputs: Inputs, lazy: bool = False
     ) -> Newcomers | None:
-        """Learn it for ``auto``, or for a pool that has something to tell series apart by."""
+        """Learn it for ``auto``, or for a pool whose new series it can help."""
         point, source = unadjusted(forecaster), inputs.source
         if not isinstance(point, Ensemble | Regression) or math.prod(source.shape) < 2:
             return None
         needs, recipe = point.needs, point.recipe
         asked, groupby = recipe.design, recipe.groupby  # type: ignore[attr-defined]
         if isinstance(point, Ensemble):
-            open_along = tuple(dict.fromkeys((*source.dims, *_groups(point))))
-        elif point.shared and (asked.static or asked.known_ahead or point.groups):
+            open_along = source.dims
+        elif _helps_pool(point, training):
             open_along = point.shared
         else:
             return None
@@ -78,10 +77,6 @@ class Newcomers:
     def map_state(self, change: Callable[[Array], Array]) -> Newcomers:
         """Return a copy with every array changed."""
         return replace(self, state={name: change(array) for name, array in self.state.items()})
-
-    def opened(self, training: Training) -> Training:
-        """Let the forecaster leave new labels without a forecast, and not refuse them."""
-        return replace(training, open_along=self.open_along)
 
     def serving(
         self, forecaster: Forecaster, training: Training, inputs: Inputs, call: Call, zero: int
@@ -141,8 +136,8 @@ class Newcomers:
         return arrays
 
     def _keys(self, training: Training, source: Source) -> np.ndarray:
-        whole = series_keys(source, [axis.name for axis in training.axes])
-        each = [np.broadcast_to(_label_keys(axis.name, source), whole.shape) for axis in self.axes]
+        whole = series_keys(source, [*source.dims, *(axis.name for axis in training.axes)])
+        each = [series_keys(source, [axis.name]) for axis in self.axes]
         return np.stack([*each, ~whole], axis=-1)
 
 
@@ -220,8 +215,11 @@ def _never(marks: Array) -> bool:
     return not is_dask_collection(marks) and not marks.any()
 
 
-def _groups(ensemble: Ensemble) -> list[Hashable]:
-    return [g.name for part in ensemble.walk() if isinstance(part, Regression) for g in part.groups]
+def _helps_pool(pool: Regression, training: Training) -> bool:
+    """Tell whether there is something to tell series apart by, or lags alone would not do."""
+    design, named = pool.design, any(axis.names_things for axis in training.axes)
+    described = design.static or design.known_ahead or pool.groups
+    return bool(pool.shared and (described or (design.n_learnt and named)))
 
 
 def _sorted(axis: Axis) -> Axis:
@@ -253,10 +251,3 @@ def _new_labels(axes: tuple[Axis, ...], source: Source) -> np.ndarray:
         if axis.names_things:
             new = new | (_places(axis, source) < 0)
     return new
-
-
-def _label_keys(dim: Hashable, source: Source) -> np.ndarray:
-    labels = source.labels(dim)
-    assert labels is not None
-    texts = np.array([f"{dim}={label}" for label in labels], object)
-    return _along(dim, pd.util.hash_array(texts, categorize=False), source)

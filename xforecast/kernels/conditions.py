@@ -138,13 +138,8 @@ class Conditions:
         unit = _mean_up_to(_changes(response, 1), origins, needed - 1)
         size = _mean_up_to(np.abs(response), origins, needed)
         passed = np.array(origins) - call.assembly.start + 1
-        unsure = (passed < needed) & call.begins_late
-        if call.has_future and (unsure & ~np.isnan(size)).any():
-            raise ValueError(
-                f"A series that was not in training gets its width from its last {needed:,} "
-                f"times, but the data has {passed[-1]:,}. Pass more of the past, as NaN if the "
-                "series had not begun."
-            )
+        # A forecast makes do with the times that were passed, so that it fails no batch.
+        unsure = (passed < needed) & call.begins_late & (not call.has_future)
         return np.where(unsure, np.nan, np.where(np.isnan(unit), size, unit))
 
 

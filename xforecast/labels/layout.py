@@ -110,14 +110,14 @@ class Layout:
         return math.prod(group.size for group in self.groups)
 
     def group_numbers(self, source: Source, lazy: bool = False) -> Array:
-        """Return each series' group, or -1 for none, on axes that broadcast to the series.
+        """Return each series' group, or -1 for a new one, on axes that broadcast to the series.
 
         With ``lazy``, dask labels beside a dask response are looked up when they are computed.
         """
         numbers = np.zeros((1,) * len(source.shape), np.int64)
         for group in self.groups:
             labels = source.array(str(group.name), ())
-            find = partial(_group_places, group, group.name in self.open_along)
+            find = partial(_group_places, group)
             if lazy and is_dask_collection(labels) and source.variable.chunks is not None:
                 meta = np.empty((0,) * labels.ndim, np.int64)
                 places = labels.map_blocks(find, meta=meta)
@@ -258,13 +258,9 @@ def read_pool(pool: object) -> Pool:
     return names_in(pool, "pool")
 
 
-def _group_places(group: Axis, is_open: bool, labels: np.ndarray) -> np.ndarray:
+def _group_places(group: Axis, labels: np.ndarray) -> np.ndarray:
     assert group.labels is not None
-    places = group.labels.get_indexer(labels.ravel())
-    problem = "have no learner. Train on them, or pool all series with pool=...."
-    if not is_open:
-        require_labels(group.name, labels.ravel(), places, problem)
-    return places.reshape(labels.shape)
+    return group.labels.get_indexer(labels.ravel()).reshape(labels.shape)
 
 
 def _group_axis(source: Source, name: str) -> Axis:

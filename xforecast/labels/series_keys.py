@@ -10,11 +10,11 @@ import pandas as pd
 from xforecast.labels.source import Source
 
 
-def series_keys(source: Source, trained_dims: Iterable[Hashable]) -> np.ndarray:
-    """Hash each series' labels, including those that a selection left as scalars."""
+def series_keys(source: Source, dims: Iterable[Hashable]) -> np.ndarray:
+    """Hash each series' labels along some dimensions, which a selection may have left scalar."""
     keys = np.zeros(source.shape, np.uint64)
     # Scenarios get the same luck, so that their samples differ only by their plans.
-    for dim in {*source.dims, *trained_dims}.difference(source.scenarios):
+    for dim in set(dims).difference(source.scenarios):
         labels = source.labels(dim)
         listed = range(source.variable.sizes.get(dim, 1)) if labels is None else labels
         texts = np.array([f"{dim}={label}" for label in listed], object)

@@ -1,4 +1,4 @@
-"""Series that are only in ``future=``, such as a product that is about to be launched."""
+"""New series that are in only some of a call's data, such as a product about to be launched."""
 
 from __future__ import annotations
 
@@ -26,14 +26,42 @@ def with_arrivals(fitted: Fitted, inputs: Inputs, future: Data | Table | None) -
             continue
         if (theirs := _along(future, data, dim)) is None:
             continue
-        known = np.zeros(theirs.sizes[dim], bool)
-        for labels in source.labels(dim), axis.labels:
-            places = find_labels(dim, theirs.indexes[dim], labels, (0, 0), "the data")
-            known |= True if places is None else places >= 0
+        labels = theirs.indexes[dim]
+        new = _is_new(dim, labels, source.labels(dim)) & _is_new(dim, labels, axis.labels)
         # With no label in common, it is more likely the wrong future than a whole new range.
-        if known.any() and not known.all():
-            source = replace(source, data=_extended(data, dim, theirs.isel({dim: ~known})))
+        if new.any() and not new.all():
+            source = replace(source, data=_extended(data, dim, theirs.isel({dim: new})))
     return inputs if source is inputs.source else replace(inputs, source=source)
+
+
+def with_blanks(fitted: Fitted, inputs: Inputs) -> Inputs:
+    """Give the data's new labels missing values in a history or a future that lacks them."""
+
+    def padded(given: Data | None, where: str) -> Data | None:
+        for axis in fitted.training.axes:
+            dim = axis.name
+            if given is None or dim not in fitted.opened.open_along or dim not in given.indexes:
+                continue
+            if not axis.names_things or dim not in inputs.source.data.indexes:
+                continue
+            ours, theirs = inputs.source.data.indexes[dim], given.indexes[dim]
+            lacking = _is_new(dim, ours, theirs, where)
+            # With no label in common, it is more likely the wrong data.
+            if not lacking.all() and len(new := ours[lacking & _is_new(dim, ours, axis.labels)]):
+                new = new.reorder_levels(theirs.names) if new.nlevels > 1 else new
+                given = given.reindex_like(_coordinates(theirs.append(new), dim).to_dataset())
+        return given
+
+    history, future = padded(inputs.history, "history"), padded(inputs.future, "future")
+    unchanged = history is inputs.history and future is inputs.future
+    return inputs if unchanged else replace(inputs, history=history, future=future)
+
+
+def _is_new(
+    dim: Hashable, labels: pd.Index, known: pd.Index | None, where: str = "the data"
+) -> np.ndarray:
+    places = find_labels(dim, labels, known, (0, 0), where)
+    return np.zeros(len(labels), bool) if places is None else places < 0
 
 
 def _along(future: Data | Table, data: xr.Dataset, dim: Hashable) -> xr.Dataset | None:

@@ -32,7 +32,7 @@ from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Data
 from xforecast.model import calls
-from xforecast.model.arrivals import with_arrivals
+from xforecast.model.arrivals import with_arrivals, with_blanks
 from xforecast.model.calls import Quantiles, read_request
 from xforecast.model.contents import Contents
 from xforecast.tables.beside import with_tables
@@ -431,7 +431,7 @@ class CompactDirectForecaster(Contents):
             )
         each = {name: with_arrivals(v, v.read(data), future) for name, v in models.items()}
         each = {name: with_tables(inputs, history, future) for name, inputs in each.items()}
-        return {name: (v, v.with_scenarios(each[name])) for name, v in models.items()}
+        return {name: (v, v.with_scenarios(with_blanks(v, each[name]))) for name, v in models.items()}
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
         def as_model(fitted: Fitted, listed: bool = False) -> CompactDirectForecaster:

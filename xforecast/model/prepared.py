@@ -311,7 +311,7 @@ class Prepared(Described):
             fields = learn_fields(design, self._inputs, lazy=True)
         else:
             shown = _shown(self.model)
-            learnt = self.model._fitted.training.learnt_for(design, shown.state, source)
+            learnt = self.model._fitted.opened.learnt_for(design, shown.state, source)
             fields = shown.fields
         for field in fields:
             learnt |= field.arrays_for(self._inputs, assembly.ticks(zero))

@@ -73,7 +73,7 @@ class _Newcomers:
     def amend(self, values: np.ndarray, spread: np.ndarray | None) -> None:
         """Blend its forecasts with those that are there."""
         theirs, (ours, n_own), trust = values[self.rows], self._forecasts(), self._trust()
-        taken = ~np.isnan(ours) & (trust < 1)
+        taken = ~np.isnan(ours) & ((trust < 1) | np.isnan(theirs))  # a new group has no learner
         blend = theirs if self.job.final else ours + trust * (theirs - ours)
         point = np.where(taken, np.where(np.isnan(theirs), ours, blend), theirs)
         values[self.rows] = point
