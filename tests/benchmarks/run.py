@@ -5,6 +5,7 @@ from pathlib import Path
 
 import accuracy
 import fields
+import newcomers
 import scale
 import scoreboard
 import speed
@@ -36,6 +37,7 @@ TABLES = {
         fields.cost_of_fields,
         hierarchy.reconciled,
         hierarchy.reconciling_cost,
+        newcomers.new_series,
         scale.out_of_core,
         scale.streaming,
         scale.global_grid,

@@ -25,6 +25,7 @@ N_FOLDS = 5
 N_ORIGINS = 6
 DOUBTS = (0.0, 0.3, 1.0, 3.0, 10.0, 30.0)  # how many of its own values the usual level may be worth
 FADES = (0.1, 0.6, 0.85, 0.95, 1.0)  # what a value may be worth beside the one after it
+RELIANCES = (0.5, 0.0, 1.0)  # on how levels differ with traits; the first holds unless shown wrong
 SMALL = 0.1  # the share of a typical level that is added before taking logarithms
 SETTLED = 56  # the values after which a series' own learners take over, if most have far more
 
@@ -79,7 +80,7 @@ class Rehearsal:
             _shape(errors[:, :1], above[:, :1], 3 * n_labels),
             _shape(errors[:, 1:], above[:, 1:], 3 * len(self.values)),
         ]
-        learnt |= self._usual(np.arange(len(self.levels)))._asdict()
+        learnt |= self._usual(np.arange(len(self.levels)), self._reliance)._asdict()
         learnt |= {"ratios": self._ratios, "counts": self._counts, "least": self._least}
         learnt |= {"scaling": self._scaling, "swings": self._swings}
         learnt["settled"] = min(SETTLED, np.median(self.n_values) // 4)
@@ -127,7 +128,7 @@ class Rehearsal:
         traits = Scaling(*np.array(self._scaling)[:, : self.likeness.n_traits])
         levels = np.log(self.levels + self._least) if self._ratios else self.levels
         means = np.nan_to_num(traits(self.raw_means))
-        return Levels(self.likeness, levels, means, self.codes, self._ratios)
+        return Levels(self.likeness, levels, means, self.codes)
 
     @cached_property
     def _moves(self) -> np.ndarray:
@@ -147,29 +148,59 @@ class Rehearsal:
         between, within = means.T @ means / len(means), moves.T @ moves / len(moves)
         return np.linalg.solve(between + within + 1e-6 * np.eye(len(within)), between)
 
-    def _usual(self, rows: np.ndarray) -> Usual:
-        """Learn from some of the series."""
+    def _usual(self, rows: np.ndarray, reliance: float) -> Usual:
+        """Learn from some of the series, so that their total is right whichever label is new."""
         regression, slopes = self._regression, self._swings.copy()
         traits = slopes[: self.likeness.n_traits]
-        traits += self._lasting_part @ (regression.slopes(rows) - traits)
-        effects, unknown = regression.effects(rows, traits)
+        traits += self._lasting_part @ (reliance * regression.slopes(rows) - traits)
+        effects, unknown = regression.effects(rows, traits), np.zeros(len(self.likeness.sizes))
         found, means = label_effects(self.codes[rows], effects), regression.means[rows, None]
         steady = usual_values(found, unknown, means, traits, self._ratios)[:, 0]
         if not self._ratios:
             return Usual(effects, unknown, slopes, np.mean(self.levels[rows] - steady))
+        unknown = np.log(steady.sum() / (steady @ np.exp(-np.nan_to_num(found))))
         # Ups and downs around the means of the columns raise the mean of a product of effects.
-        ratio = np.mean(self.levels[rows] / steady) / np.exp(self._moves @ slopes).mean()
+        ratio = self.levels[rows].sum() / steady.sum() / np.exp(self._moves @ slopes).mean()
         return Usual(effects, unknown, slopes, ratio)
 
     # How they would have fared
 
-    def _as_new(self, case: int) -> np.ndarray:
-        """Return the few's usual (series, time) values, learnt without their label in a case."""
+    def _labels(self, case: int) -> np.ndarray:
+        """Number each series' label in a case."""
         held = self.codes[:, case] if case < len(self.likeness.dims) else np.arange(len(self.codes))
-        folds = np.unique(held, return_inverse=True)[1] % N_FOLDS
+        return np.unique(held, return_inverse=True)[1]
+
+    @cached_property
+    def _reliance(self) -> float:
+        """How far a newcomer's traits move its level from its group's, for the hardest new label.
+
+        The evidence is counted in labels: ten brands in eighty stores show ten times, and not 800,
+        how a brand's price goes with its sales.
+        """
+        dims = range(len(self.likeness.dims))
+        case = max(dims, key=lambda dim: self._regression.model.variances[dim], default=0)
+        labels, recent = self._labels(case)[: len(self.values)], np.s_[:, -self.n_recent :]
+        if not self.likeness.n_traits or (n_labels := len(np.unique(labels))) < 3:
+            return RELIANCES[0]
+        made = np.array([self._as_new(case, reliance)[recent] for reliance in RELIANCES])
+        outcomes = self.values[recent] + 0 * self._table[recent].sum(axis=-1)
+        # Poisson's loss is least at the mean, as the squared error is, but heeds small series too.
+        if self._ratios:
+            each = made - outcomes * np.log(made + SMALL * self._least)
+        else:
+            each = (made - outcomes) ** 2
+        losses = np.nansum(each, axis=-1) @ (labels[:, None] == np.unique(labels))
+        gains = losses[0] - losses
+        shown = gains.mean(axis=-1) - gains.std(axis=-1, ddof=1) / np.sqrt(n_labels)
+        return RELIANCES[int(shown.argmax())]
+
+    def _as_new(self, case: int, reliance: float) -> np.ndarray:
+        """Return the few's usual (series, time) values, learnt without their label in a case."""
+        folds = self._labels(case) % N_FOLDS
         usual = np.full(self.values.shape, np.nan)
         for fold in np.unique(folds[: len(usual)]) if folds.any() else ():
-            effects, unknown, slopes, constant = self._usual(np.flatnonzero(folds != fold))
+            others = np.flatnonzero(folds != fold)
+            effects, unknown, slopes, constant = self._usual(others, reliance)
             rows = np.flatnonzero(folds[: len(usual)] == fold)
             found = label_effects(self.codes[rows], effects)
             values = usual_values(found, unknown, self._table[rows], slopes, self._ratios)
@@ -185,7 +216,7 @@ class Rehearsal:
         origins = np.linspace(max(last - reach, 0), last, N_ORIGINS)
         origins = np.unique(origins.round().astype(int))
         targets, swing = np.add.outer(steps, origins), unlinked(self._table @ self._swings, ratios)
-        usual, outcomes = self._as_new(case)[:, targets], self.values[:, targets]
+        usual, outcomes = self._as_new(case, self._reliance)[:, targets], self.values[:, targets]
         past = [
             np.pad(a, ((0, 0), (window, 0)), constant_values=np.nan) for a in (self.values, swing)
         ]

@@ -62,7 +62,6 @@ class Levels:
     levels: np.ndarray  # logarithms, if effects multiply
     means: np.ndarray  # (series, trait)
     codes: np.ndarray  # (series, factor)
-    ratios: bool
 
     @cached_property
     def model(self) -> MixedEffects:
@@ -81,21 +80,14 @@ class Levels:
         """Return how the levels of some series differ with their traits."""
         return self.model.solve(rows)[1 + sum(self.likeness.sizes) :]
 
-    def effects(self, rows: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the effect of each label, given slopes, and of an unknown one of each factor.
-
-        A label that none of the series has gets NaN.
-        """
+    def effects(self, rows: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Return the effect of each label, given slopes. One that no series has gets NaN."""
         sizes, model = self.likeness.sizes, self.model
         table, block = model.table[:, : 1 + sum(sizes)], model.block[: sum(sizes)]
         model = replace(model, table=table, target=self.levels - self.means @ slopes, block=block)
         effects = model.solve(rows)[1:]
         effects[~np.isin(np.arange(len(effects)), self.codes[rows])] = np.nan
-        unknown = np.zeros(len(sizes))
-        for number in range(len(sizes) * self.ratios):
-            if len(seen := effects[(block == number) & ~np.isnan(effects)]):
-                unknown[number] = np.log(np.exp(seen).mean())
-        return effects, unknown
+        return effects
 
 
 def label_effects(codes: np.ndarray, effects: np.ndarray) -> np.ndarray:
