@@ -116,6 +116,17 @@ def test_a_new_store_sells_each_item_as_the_others_do():
     assert errors.std() < 0.2
 
 
+def test_new_items_add_up_to_as_much_as_their_like():
+    """Dead shelves and best sellers are far from lognormal, which must not bias the total."""
+    rng = np.random.default_rng(0)
+    dead = (rng.random((24, 3)) < 0.3) | (np.arange(24)[:, None] % 6 > 3)
+    past = PAST.assign(y=PAST.y * np.where(dead, 0.01, 1))
+    again = FUTURE.assign_coords(item=[f"new{n}" for n in range(24)])
+    future = xr.concat([FUTURE, again], "item")
+    made = pooled(past).forecast(past, future=future).sel(item=again["item"])
+    assert_allclose(made.sum(), (FUTURE["mean"] * np.where(dead, 0.01, 1)).sum(), rtol=0.15)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_a_series_that_was_empty_in_training_needs_a_plan(name):
     past, future = launched(0), FUTURE.copy(deep=True)

@@ -165,21 +165,40 @@ def test_bad_tables_are_refused_with_the_cause(table, options, message):
         from_frame(table, **{"time": "t"} | options)
 
 
+def spelled(spelling):
+    step = "25h" if "%H" in spelling or "%I" in spelling else "D"
+    days = pd.date_range("2023-12-20", periods=50, freq=step)
+    return days.strftime(spelling), list(days)
+
+
 @pytest.mark.parametrize(
     "spelling",
     [
-        *["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%m-%d-%y", "%d. %m. %Y"],
-        *["%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%a %d/%m/%Y", "%A, %B %d, %Y"],
-        *["%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%H:%M %d/%m/%Y"],
-        *["%Y-%m-%d %a", "%d.%m.%Y %H.%M.%S", "%Y-%m-%d %Hh%M", "%Y-%m-%d %H:%M:%S,%f"],
-        *["%d/%m/%Y %I %p", "%d/%m/%Y %H", "%m/%d/%Y %I:%M\u202f%p", "%d%b%Y:%H:%M:%S"],
+        *["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%m-%d-%y", "%d. %m. %Y"],
+        *["%d %B %Y", "%b %d, %Y", "%A, %B %d, %Y", "%b %d, %Y, %I:%M %p"],
+        *["%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H.%M.%S"],
+        *["%Y-%m-%d %H:%M:%S,%f", "%d/%m/%Y %I %p", "%m/%d/%Y %I:%M\u202f%p"],
     ],
 )
 def test_date_spellings(spelling):
-    days = pd.date_range(
-        "2023-12-20", periods=50, freq="25h" if "%H" in spelling.replace("%I", "%H") else "D"
-    )
-    assert stamps(days.strftime(spelling)) == list(days)
+    text, days = spelled(spelling)
+    assert stamps(text) == days
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *["%d.%m.%y", "%d-%b-%y", "%a %d/%m/%Y", "%Y-%m-%d %a", "%H:%M %d/%m/%Y"],
+        *["%Y-%m-%d %Hh%M", "%d/%m/%Y %H", "%d%b%Y:%H:%M:%S"],
+    ],
+)
+def test_other_spellings_ask_for_their_format(spelling):
+    text, days = spelled(spelling)
+    with pytest.raises(ValueError, match="date_format="):
+        stamps(text)
+    assert stamps(text, date_format=spelling) == days
+    if spelling.endswith("%y"):
+        assert stamps(text, dayfirst=True) == days
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m", "%b %Y", "%m/%Y", "%YQ%q", "Q%q %Y", None])
@@ -193,15 +212,15 @@ def test_months_and_quarters(spelling):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["01/02/2024", "01/03/2024"], r"(?s)day-first or month-first.*01/03/2024.*dayfirst="),
-        (["13/02/2024", "02/14/2024"], r"(?s)in others.*13/02/2024.*02/14/2024"),
+        (["01/02/2024", "01/03/2024"], r"(?s)day-first.* or month-first.*01/03/2024.*dayfirst="),
+        (["13/02/2024", "02/14/2024"], r"(?s)not written like.*13/02/2024.*02/14/2024"),
         (["24/01/15", "24/01/16"], "year-first"),
         (["1/31/68", "1/31/69"], "century"),
         (["Jan-24", "Feb-24"], "date_format="),
         (["2024-01-01", "today"], "today"),
         (["31/01/2024", "31/02/2024"], "31/02/2024"),
         (["2024-01-01 00:00Z", "2024-01-01 01:00"], "offset"),
-        (["2024-01-31", "31/01/2024"], "duplicated"),
+        (["2024-01-31", "31/01/2024"], "one order and form"),
     ],
 )
 def test_unclear_dates_are_shown(values, message):

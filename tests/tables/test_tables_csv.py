@@ -1,5 +1,7 @@
 import gzip
 import io
+import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,10 @@ import pytest
 import xarray as xr
 
 from xforecast.tables.delimited import read_csv
+
+pytestmark = pytest.mark.filterwarnings(
+    "error::pandas.errors.ParserWarning", "error::pandas.errors.DtypeWarning"
+)
 
 CLEAN = """date,store,sales,visits,deal
 2024-01-30,007,1.5,10,None
@@ -32,6 +38,7 @@ VARIANTS = {
     "titles": "Sales by store, date and deal\n\nMade in 2024,,,,\n" + CLEAN,
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,,\n  \n"),
     "empty column": CLEAN.replace("\n", ",\n"),
+    "rows that end in the separator": CLEAN.replace("\n", ",\n").replace("deal,", "deal"),
     "letter case": CLEAN.replace("date,store", "DATE,Store"),
     "missing marker": CLEAN.replace(",,11", ",n/a,11"),
     "day-first": CLEAN.replace("2024-01-30", "30/1/2024").replace("2024-01-31", "31/1/2024"),
@@ -59,6 +66,7 @@ def test_files_as_people_save_them(name, tmp_path):
         (CLEAN.replace("3.25", '"3,250"'), r"(?s)'sales'.*4 +3,250.*thousands="),
         (CLEAN.replace("3.25", "3,250"), "do not match the header"),
         (CLEAN.replace("1.5,10", "1,500,10"), "do not match the header"),
+        (CLEAN.replace("None", "None,").replace("3.25", "3,250,1"), "do not match the header"),
         (CLEAN.replace("3.25", "closed"), r"(?s)closed.*na_values="),
         (CLEAN.replace("NA,4", "na,4"), "letter case"),
         (CLEAN.replace("visits", "sales"), r"repeats \['sales'\]"),
@@ -79,6 +87,9 @@ def test_unclear_files_name_the_cause(text, message):
         (CLEAN.replace(",,11", ",-999,11"), {"na_values": [-999]}),
         (CLEAN.replace(",,11", ",closed,11"), {"na_values": {"sales": "closed"}}),
         (CLEAN.replace(",", ":"), {"delimiter": ":"}),
+        (CLEAN.replace(",", "::"), {"sep": "::", "engine": "python"}),
+        (CLEAN + "Total,all,9,46,\n", {"skipfooter": 1, "engine": "python"}),
+        (CLEAN.replace("\n", ",x\n"), {"usecols": range(5)}),
         (CLEAN.split("\n", 1)[1], {"names": ["date", "store", "sales", "visits", "deal"]}),
         ("Title\n\n" + CLEAN, {"skiprows": 1}),
         (CLEAN + "Total,all,9,46,\n", {"nrows": 4}),
@@ -90,7 +101,7 @@ def test_pandas_options(text, options):
 
 
 def test_parse_dates_does_not_bypass_the_check_of_order():
-    with pytest.raises(ValueError, match="day-first or month-first"):
+    with pytest.raises(ValueError, match="day-first.* or month-first"):
         read("date,store,y\n01/02/2024,a,1\n", parse_dates=["date"])
 
 
@@ -128,6 +139,22 @@ def test_stray_text_far_down_a_numeric_column_is_found():
     text = "date,store,y\n" + "".join(f"{step},a,{step}\n" for step in range(2000))
     with pytest.raises(ValueError, match=r"2002 +oops"):
         read(text + "2000,a,oops\n")
+
+
+def test_the_warning_filters_are_left_alone(monkeypatch):
+    """They belong to the whole process, so even a passing change is not safe among threads."""
+    callers, enter = [], warnings.catch_warnings.__enter__
+
+    def entered(self):
+        callers.append(sys._getframe(1).f_globals["__name__"])
+        return enter(self)
+
+    monkeypatch.setattr(warnings.catch_warnings, "__enter__", entered)
+    before = list(warnings.filters)
+    for text in VARIANTS.values():
+        read(text)
+    assert warnings.filters == before
+    assert not [name for name in callers if name.startswith("xforecast")]
 
 
 def test_compressed_file_in_another_encoding(tmp_path):
@@ -215,6 +242,7 @@ def test_a_quoted_comma_does_not_turn_points_into_thousands():
         (rows("date,y", "45296", "45297"), "Excel's serial.*1899-12-30"),
         (rows("date,y", "2021-W52", "2021-W53"), "2021-W53.*ISO weeks"),
         ("date,y\n1,$5\n2,€6", "one currency"),
+        ("date,y\n1,5-\n2,6%", "cannot be read"),
         ('date,y\n1,"1,250"\n2,"2,300"', "two readings.*thousands="),
     ],
 )

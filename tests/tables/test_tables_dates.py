@@ -84,7 +84,7 @@ def test_years_and_counts_stay_numbers(start, step):
 def test_two_digit_years_first_show_both_readings(mark):
     time, spelling = pd.date_range("2022-01", "2024-12", freq="MS"), mark.join(["%y", "%m", "%d"])
     frame = table(time.strftime(spelling))
-    readings = "year-first, 2022-01-01 to 2024-12-01, or day-first, 2001-01-22 to 2001-12-24"
+    readings = "day-first, 2001-01-22 to 2001-12-24, or year-first, 2022-01-01 to 2024-12-01"
     with pytest.raises(ValueError, match=f"(?s){readings}.*{spelling}"):
         from_text(frame, "ds")
     assert list(from_text(frame, "ds", date_format=spelling).indexes["ds"]) == list(time)
@@ -101,7 +101,12 @@ def test_two_digit_years_are_never_misread(seed):
             found = xf.from_frame(table(time.strftime(spelling)), "ds").indexes["ds"]
         except ValueError as error:
             assert "date_format=" in str(error) or "dayfirst=" in str(error)
-            assert spelling.startswith("%y") or time.day.max() <= 12
+            assert spelling != "%m/%d/%y" or time.day.max() <= 12
+            if spelling.endswith("%y"):
+                ds = xf.from_frame(
+                    table(time.strftime(spelling)), "ds", dayfirst="d" in spelling[1]
+                )
+                assert list(ds.indexes["ds"]) == list(time)
         else:
             assert list(found) == list(time)
 

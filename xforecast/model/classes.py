@@ -431,7 +431,9 @@ class CompactDirectForecaster(Contents):
             )
         each = {name: with_arrivals(v, v.read(data), future) for name, v in models.items()}
         each = {name: with_tables(inputs, history, future) for name, inputs in each.items()}
-        return {name: (v, v.with_scenarios(with_blanks(v, each[name]))) for name, v in models.items()}
+        return {
+            name: (v, v.with_scenarios(with_blanks(v, each[name]))) for name, v in models.items()
+        }
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
         def as_model(fitted: Fitted, listed: bool = False) -> CompactDirectForecaster:

@@ -1,7 +1,5 @@
 """Read the text cells of a CSV file as numbers or labels, without guessing."""
 
-import re
-
 import pandas as pd
 
 from xforecast.tables.lookup import once_each, refuse_rows
@@ -11,29 +9,26 @@ NO_NUMBER = ["", "-", "--", "?", ".", "#N/A", "<NA>", "NaN"] + [
     for word in ("na", "n/a", "nan", "null", "none")
     for spell in (str.lower, str.upper, str.title)
 ]
-_CURRENCY = "[$\u00a2-\u00a5\u20a0-\u20c0]"
-_GROUPED = r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
-_SWAP_MARKS = str.maketrans(",.", ".,")
+_CURRENCIES = {*"$\u00a2\u00a3\u00a4\u00a5", *map(chr, range(0x20A0, 0x20C1))}
+#: An accountant's (5.00) is negative.
+_PLAINLY = str.maketrans(dict.fromkeys([*_CURRENCIES, ")"]) | dict.fromkeys("(\u2212", "-"))
 
 
 def decimal_mark(cells: list[str], sep: str, thousands: str | None) -> str | None:
-    """Return the decimal mark that a sample of cells proves, if any."""
+    """Return the decimal mark without which some of a sample of cells would be no numbers."""
     if thousands in (",", "."):
-        return thousands.translate(_SWAP_MARKS)
-    text = _bare(
-        pd.Series([cell for cell in cells if "." in cell or "," in cell][:5000], dtype=str)
-    )
-    marked = text[text.str.fullmatch(r"-?(\d+|\d{1,3}([.,]\d{3})+)[.,]\d+")]
-    # Three digits after a mark may be thousands, so they prove nothing.
-    proofs = marked[~marked.str.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+")]
-    if sep == ";" and len(marked) and not len(proofs):
-        raise ValueError(
-            f"The mark in numbers such as {marked.iloc[0]} could set off decimals or thousands. "
-            "Give decimal= or thousands=."
-        )
-    marks = marked.str.rstrip("0123456789").str[-1]
+        return "." if thousands == "," else ","
+    marked = pd.Series([cell for cell in cells if "." in cell or "," in cell][:5000], dtype=object)
+    point, comma = (_as_numbers(marked, mark).notna() for mark in ".,")
     # Between commas, a quoted 1,5 is likelier a label if other numbers have points.
-    return min(set(marks[proofs.index]) - {sep if "." in set(marks) else ""}, default=None)
+    if (comma & ~point).any() and not (sep == "," and point.any()):
+        return ","
+    if sep == ";" and point.any() and point.equals(comma):
+        raise ValueError(
+            f"The mark in numbers such as {marked[point].iloc[0]} could set off decimals or "
+            "thousands. Give decimal= or thousands=."
+        )
+    return "." if (point & ~comma).any() else None
 
 
 def tidy(
@@ -42,9 +37,7 @@ def tidy(
     """Strip a text column of time, series or values, and make it numbers if that loses nothing."""
 
     def read(cells: pd.Series) -> pd.Index:
-        # pandas reads in chunks, so part of the column may be numbers already.
-        text = cells.map(lambda c: c if isinstance(c, str) else str(c).replace(".", decimal or "."))
-        text = text.mask(cells.isna(), "").astype(object).str.strip().str.normalize("NFC")
+        text = cells.fillna("").astype(object).str.strip().str.normalize("NFC")
         values = text.mask(text == "")
         if role == "series":
             values = _series_labels(values)
@@ -76,32 +69,31 @@ def _numbers(
     cells: pd.Series, blank: pd.Series, decimal: str | None, thousands: str | None
 ) -> pd.Series:
     """Return the cells as numbers if most of them look like that, and else as they are."""
-    text = _bare(cells.mask(blank, ""))
-    numeric = text.str.fullmatch(r"(?i)(?!\d\d?\.\d\d?\.)-?([\d.,]*\d\.?(e[-+]?\d+)? ?%?|inf)")
+    text = cells.mask(blank, "").str.replace(thousands or "", "")
+    loosely = text.str.strip("%-").str.replace(" ", "")
+    numeric = _as_numbers(loosely, ".").notna() | _as_numbers(loosely, ",").notna()
     if numeric.sum() <= (~blank).sum() / 2:
         return cells
-    text = text.str.replace(thousands or "", "")
-    text = text.str.translate(_SWAP_MARKS) if decimal == "," else text
-    grouped, pointed = text.str.fullmatch(_GROUPED), text.str.contains(".", regex=False)
-    currencies = sorted(set(re.findall(_CURRENCY, cells.str.cat())))
-    # Among decimals, a lone 3,250 may be a slip for 3.250.
-    if (grouped & pointed).any() or ((decimal or currencies == ["$"]) and not pointed.any()):
-        text = text.mask(grouped, text.str.replace(",", ""))
-    numbers = pd.to_numeric(text, errors="coerce")
-    if len(currencies) > 1:
+    if len(currencies := sorted(_CURRENCIES.intersection(text.str.cat()))) > 1:
         raise ValueError(f"Column {cells.name!r} mixes {currencies}. Convert it to one currency.")
-    refuse_rows(
-        cells,
-        numbers.isna() & ~blank,
-        f"Column {cells.name!r} holds numbers, but some cannot be read or have two readings",
+    mark, other = ",." if decimal == "," else ".,"
+    decimals, grouped = (text.str.contains(m, regex=False) for m in (mark, other))
+    # Among decimals, or where nothing settles the mark, 3,250 may as well mean 3.250.
+    settled = (decimals & grouped).any() if decimals.any() else decimal or currencies == ["$"]
+    numbers = _as_numbers(text if settled else text.mask(grouped, ""), mark)
+    problem = f"Column {cells.name!r} holds numbers, but some cannot be read or have two readings"
+    remedy = (
         "Correct them, or give decimal=, thousands= or na_values=. "
-        f"If they are labels, give dtype={{{cells.name!r}: str}}.",
+        f"If they are labels, give dtype={{{cells.name!r}: str}}."
     )
+    refuse_rows(cells, numbers.isna() & ~blank, problem, remedy)
     return numbers
 
 
-def _bare(text: pd.Series) -> pd.Series:
-    """Drop currency signs and spaces between thousands, and write an accountant's minus plainly."""
-    text = text.str.normalize("NFKC").str.replace("\u2212", "-")
-    text = text.str.replace(rf" ?{_CURRENCY} ?|^\+|(?<=\d)[ '](?=\d{{3}}\b)", "", regex=True)
-    return text.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)
+def _as_numbers(text: pd.Series, decimal: str) -> pd.Series:
+    """Have pandas read amounts, less their currency and any marks that truly group thousands."""
+    text = text.str.normalize("NFKC").str.translate(_PLAINLY).str.strip().str.replace("- ", "-")
+    text = text.str.translate(str.maketrans(",.", ".,")) if decimal == "," else text
+    grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?")
+    text = text.mask(grouped, text.str.replace("[, ']", "", regex=True))
+    return pd.to_numeric(text, errors="coerce")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from xforecast.checks import warn
 from xforecast.labels.date_codes import date_codes, spans_years
-from xforecast.tables.lookup import fold, once_each, refuse_rows, to_array, whole_as_integers
+from xforecast.tables.lookup import fold, once_each, refuse_rows, whole_as_integers
 from xforecast.tables.spellings import parse, parse_as, times_of_day
 
 _UNITS = {"yr": "year", "qtr": "quarter", "wk": "week", "dy": "day", "hr": "hour", "h": "hour"}
@@ -55,15 +55,13 @@ class DateReader:
 
     def _distinct(self, column: pd.Series) -> pd.Index:
         text, date_format = _text(column), self.date_format
-        if date_format is None and (numbers := _numbers(text)) is not None:
+        if date_format is None and text.str.fullmatch(r"-?\d+(\.\d+)?").all():
+            numbers = whole_as_integers(pd.to_numeric(text.astype(object)))
             counted = self.counted and numbers.dtype.kind == "i"
-            date_format = None if counted else _format_of_numbers(numbers)
-            if date_format is None:
+            if counted or (date_format := _format_of_numbers(numbers)) is None:
                 return pd.Index(numbers)
         stamps = parse_as(text, date_format) if date_format else parse(text, self.dayfirst)
-        remedy = "Correct or remove those rows, or give date_format=, such as '%d/%m/%Y'."
-        if text.head(1).str.contains(r"\d-?W\d").all():
-            remedy = "Weeks are ISO weeks. For others, give date_format= with %U or %W."
+        remedy = "Correct them, or give date_format=, such as '%d/%m/%Y', or %U for non-ISO weeks."
         refuse_rows(text, stamps.isna(), "Some stamps are not readable dates", remedy)
         return stamps
 
@@ -92,14 +90,8 @@ class DateReader:
 
 
 def _text(column: pd.Series) -> pd.Series:
-    values = whole_as_integers(pd.Series(to_array(column), column.index, name=column.name))
-    text = values.astype(str).str.normalize("NFKC").str.strip()
+    text = column.astype(str).str.normalize("NFKC").str.strip()
     return text.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-
-
-def _numbers(text: pd.Series) -> pd.Series | None:
-    numeric = text.str.fullmatch(r"-?\d+(\.\d+)?").all()
-    return whole_as_integers(pd.to_numeric(text.astype(object))) if numeric else None
 
 
 def _joined(table: pd.DataFrame, mark: str) -> pd.Series:

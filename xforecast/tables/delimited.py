@@ -5,7 +5,6 @@ import inspect
 import io
 import os
 import re
-import warnings
 from collections.abc import Callable, Hashable
 from typing import IO, Any
 
@@ -14,9 +13,18 @@ import xarray as xr
 
 from xforecast.tables.cells import NO_NUMBER, decimal_mark, tidy
 from xforecast.tables.frames import from_frame
-from xforecast.tables.lookup import Names, as_list, find_column, fold, whole_as_integers
+from xforecast.tables.lookup import (
+    Names,
+    as_list,
+    find_column,
+    fold,
+    refuse_rows,
+    whole_as_integers,
+)
 
 _SAMPLE_ROWS = 1000
+_MISMATCH = "The rows do not match the header"
+_QUOTE = "Quote values that hold the separator, or give sep= and skiprows=."
 
 File = str | os.PathLike[str] | IO[str] | IO[bytes]
 ReadRows = Callable[..., pd.DataFrame]
@@ -86,20 +94,14 @@ def _reader(path: File) -> ReadRows:
         if content is not None:
             source = io.StringIO(content) if isinstance(content, str) else io.BytesIO(content)
         try:
-            with warnings.catch_warnings():
-                # pandas only warns when it cuts rows that are longer than the header.
-                warnings.filterwarnings("error", "Length of header", pd.errors.ParserWarning)
-                return pd.read_csv(source, index_col=False, **options)
+            return pd.read_csv(source, **options)
         except UnicodeDecodeError as error:
             raise ValueError(
                 f"The file is not {error.encoding} text. Give encoding=, such as 'cp1252' or "
                 "'utf-16', or save it as UTF-8."
             ) from error
-        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            raise ValueError(
-                f"The rows do not match the header: {str(error).strip()}\n"
-                "Quote values that hold the separator, or give sep= and skiprows=."
-            ) from error
+        except pd.errors.ParserError as error:
+            raise ValueError(f"{_MISMATCH}: {str(error).strip()}\n{_QUOTE}") from error
 
     return read
 
@@ -111,6 +113,7 @@ def _find_layout(read: ReadRows, keys: list[Hashable], options: dict[str, Any]) 
         **{name: options[name] for name in opening},
         sep="\x1f",
         names=["line"],
+        usecols=[0],
         nrows=_SAMPLE_ROWS,
         dtype=str,
         na_filter=False,
@@ -163,6 +166,8 @@ def _read_table(
     marks = options.get("decimal"), options.get("thousands")
     options = {"skipinitialspace": True, "keep_default_na": False} | options
     options["decimal"] = marks[0] or "."
+    if "usecols" in options or _rows_end_in_separator(read, options):
+        options = {"index_col": False, "usecols": lambda name: True} | options
     sample = read(**options | {"nrows": _SAMPLE_ROWS, "skipfooter": 0, "na_values": no_number})
     roles = {find_column(key, sample): "series" if key in series else "time" for key in keys}
     typed = typed if isinstance(typed, dict) else dict.fromkeys(sample, typed)
@@ -173,16 +178,27 @@ def _read_table(
     missing = {
         name: [*([""] if name in text else no_number), *as_list(extra.get(name))] for name in sample
     }
-    with warnings.catch_warnings():
-        # Columns of mixed types are reported below, with their rows.
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        table = read(**options, na_values=missing, dtype=dict.fromkeys(text, object) | typed)
+    in_c = len(options["sep"]) == 1 or options["sep"] == r"\s+"
+    if in_c and options.get("engine") != "python" and not options.get("skipfooter"):
+        options["low_memory"] = False  # or a column could come out part numbers and part text
+    table = read(**options, na_values=missing, dtype=dict.fromkeys(text, object) | typed)
     if not options.get("skip_blank_lines", True) and isinstance(options.get("skiprows"), int):
         table.index += options["skiprows"] + 2
     for name in table:
         if name not in typed and name not in skipped and _is_text(table[name]):
             table[name] = tidy(table[name], roles.get(name, "values"), no_number, *marks)
     return _without_padding(table)
+
+
+def _rows_end_in_separator(read: ReadRows, options: dict[str, Any]) -> bool:
+    """Refuse rows with more cells than the header, which pandas would cut or take for an index."""
+    options = options | {"dtype": str, "na_filter": False, "parse_dates": False, "converters": None}
+    if isinstance(read(**options | {"nrows": 1, "skipfooter": 0}).index, pd.RangeIndex):
+        return False
+    rows = read(**options)
+    surplus = (rows.iloc[:, -1].fillna("") != "") | (rows.index.nlevels > 1)
+    refuse_rows(rows, surplus, _MISMATCH, _QUOTE)
+    return True
 
 
 def _without_padding(table: pd.DataFrame) -> pd.DataFrame:
@@ -196,4 +212,4 @@ def _without_padding(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_text(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) in ("string", "mixed", "mixed-integer")
+    return pd.api.types.infer_dtype(column) == "string"

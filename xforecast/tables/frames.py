@@ -84,7 +84,8 @@ def from_frame(
         into dates, such as 202401 with ``"%Y%m"``, or with ``"%G%V"`` for the Monday of an ISO
         week. ``%q`` is a quarter. Whole dates such as 20240131 need no format.
     dayfirst : bool, optional
-        Whether 01/02/2024 is in February. Needed only when no date in the table settles it.
+        Whether 01/02/2024 is in February. Needed only when no date in the table settles it. Either
+        value also says that a two-digit year is last.
     utc : bool, default False
         Whether stamps that carry no offset are in UTC. Otherwise they are local to `tz`.
     tz : str or datetime.tzinfo, optional
