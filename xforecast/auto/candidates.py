@@ -20,6 +20,7 @@ MOST_DENSE_LAGS = 400  # a longer span is read only around the turns of its cycl
 MOST_POOLED_LAGS = 720  # a pool solves one system, so it can afford more
 YEAR_OF_WEEKS = 53 * 7
 BOOSTED_VALUES = (8_000, 5_000_000)  # fewer teach trees little, and more do not fit in memory
+FEW_VALUES = 100_000  # with more, the slowest forms of a candidate cost more than they gain
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,9 @@ class Catalogue:
             return
         power, named = self._power
         year, own = self._lags(YEAR_OF_WEEKS), self._lags(2 * self._cycle)
+        if self.n_values > FEW_VALUES:
+            # A year before the targets and the origin is what matters, for a tenth of the cost.
+            year = sorted({*own, *year[-self.asked.horizon[-1] - 9 :]})
         yield Candidate(f"per series: {named}last year's days", year, [*power, self._centre])
         dated = [*power, Detrend(), Anomaly(365.25), Anomaly(7)]
         yield Candidate(f"per series: {named}anomalies by date", own, dated, self._smooth)
@@ -157,7 +161,7 @@ class Catalogue:
             by = f"by {' and '.join(self.groupby)}"
             yield Candidate(f"{by}: {kind}", own, levels, smooth, groupby=self.groupby)
             yield Candidate(f"{by}: {named}centred", twice, centred, groupby=self.groupby)
-        if self._boosts:
+        if self._boosts and (self.n_values <= FEW_VALUES or not self._drivers):
             features: list[Feature] = [
                 *smooth,
                 *self._calendar,
@@ -169,8 +173,7 @@ class Catalogue:
     def _with_matching_lags(self) -> Iterator[Candidate]:
         """Show a leading predictor where the response is read too, so that changes can be seen."""
         asked, survey, (power, named) = self.asked, self.survey, self._power
-        names = [n for n in asked.known_ahead if n not in asked.categorical]
-        if not names:
+        if not (names := self._drivers):
             return
         # Lags that are no shorter than the horizon ask nothing more of future=.
         periods = [period for period in (survey.season, survey.long_season) if period > 1]
@@ -215,6 +218,11 @@ class Catalogue:
             )
 
     # The ingredients
+
+    @property
+    def _drivers(self) -> list[str]:
+        """The leading predictors that are numbers."""
+        return [name for name in self.asked.known_ahead if name not in self.asked.categorical]
 
     @property
     def _cycle(self) -> int:

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from xforecast.auto.candidates import Candidate, Catalogue
+from xforecast.auto.candidates import FEW_VALUES, Candidate, Catalogue
 from xforecast.features.design import Feature, Lags
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.features.transforms import Standardize
 from xforecast.features.windows import Rolling
 
 MOST_DRIVERS = 6  # with more, trees would have too many columns to search
-FEW_VALUES = 100_000  # with more, a second form costs more than it gains
 
 
 class CatalogueWithDrivers(Catalogue):
@@ -23,8 +22,7 @@ class CatalogueWithDrivers(Catalogue):
 
     def __iter__(self) -> Iterator[Candidate]:
         yield from super().__iter__()
-        asked, survey = self.asked, self.survey
-        drivers = [name for name in asked.known_ahead if name not in asked.categorical]
+        asked, survey, drivers = self.asked, self.survey, self._drivers
         if not (drivers and self._boosts and self._anomalies) or survey.lumpy:
             return
         power, named = self._power

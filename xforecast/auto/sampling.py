@@ -12,7 +12,7 @@ from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis, Layout
 from xforecast.labels.source import Source
 
-SAMPLE_VALUES = 400_000  # the candidates are scored on about this much data at most
+SAMPLE_VALUES = 400_000  # the candidates are scored on about this many values, over all variables
 LEAST_FILLED = 0.1  # the share of series with data below which an even spread is too thin
 
 Places = dict[Hashable, np.ndarray]
@@ -24,7 +24,8 @@ def sample_series(inputs: Inputs, variables: Collection[str]) -> Inputs:
     unnamed = [name for name in data.variables if name not in {*variables, *data.xindexes}]
     source = replace(inputs.source, data=data.drop_vars(unnamed))
     axes = sorted(Layout.of(source, None, None).axes, key=lambda axis: str(axis.name))
-    most = max(SAMPLE_VALUES // len(inputs.ticks), 1)
+    n_variables = sum(source.dim in array.dims for array in source.data.values())
+    most = max(SAMPLE_VALUES // (len(inputs.ticks) * n_variables), 1)
     sample = _load(source, places := _evenly(axes, most))
     filled = _has_data(sample, axes)
     if filled.size < math.prod(source.shape) and filled.mean() < LEAST_FILLED:

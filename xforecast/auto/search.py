@@ -69,7 +69,7 @@ class Search:
         tried = sample.between(range(sample.first + first, sample.first + last + 1))
         values = values[:, first : last + 1]
         survey = Survey.of(values[has_data], self.design.pace, self.season_given, horizon[-1])
-        trial = Trial(tried, values, survey, horizon, self.bounds)
+        trial = Trial(tried, values, survey, horizon, self.bounds, math.prod(inputs.source.shape))
         shorter = survey._replace(length=max(survey.length - trial.n_held, 1))
         offered = self._offered(inputs, shorter, trial)
         entries = self._entries(offered, inputs, shorter, trial)

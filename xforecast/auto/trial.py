@@ -9,7 +9,7 @@ import pandas as pd
 
 from xforecast.auto.entries import Entry
 from xforecast.auto.survey import Survey
-from xforecast.auto.voting import expected_errors, vote, with_stand_ins
+from xforecast.auto.voting import affordable_members, expected_errors, vote, with_stand_ins
 from xforecast.evaluation.past_errors import Stretch, measured_steps, stride_round
 from xforecast.evaluation.widths import n_copies
 from xforecast.features.design import Lags
@@ -28,12 +28,22 @@ FEW_SERIES = 20
 
 
 class Trial:
-    """Holds out the last fifth of (series, time) ``values``, or what short data can spare."""
+    """Holds out the last fifth of (series, time) ``values``, or what short data can spare.
+
+    They may be a sample of the data's ``n_series``.
+    """
 
     def __init__(
-        self, inputs: Inputs, values: np.ndarray, survey: Survey, horizon: Lags, bounds: Bounds
+        self,
+        inputs: Inputs,
+        values: np.ndarray,
+        survey: Survey,
+        horizon: Lags,
+        bounds: Bounds,
+        n_series: int,
     ) -> None:
         self.inputs, self.bounds, self.survey = inputs, bounds, survey
+        self.most_members = affordable_members(len(values) / n_series)
         n_times = values.shape[-1]
         furthest = max(n_times // 3, 1)
         steps = tuple(step for step in horizon if step <= furthest) or (furthest,)
@@ -117,7 +127,7 @@ class Trial:
         weights = sizes ** (0.5 * n_series / (n_series + FEW_SERIES))
         best = [*self.forecasts.values()][np.abs(with_stand_ins(errors)).mean(axis=-1).argmin()]
         evidence = len(np.unique(stretch)), n_copies(best - self.observed)
-        return vote(errors * weights / weights.mean(), series, *evidence, self.survey)
+        return vote(errors * weights / weights.mean(), series, *evidence, self.survey, self.most_members)
 
     def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return (candidate, value) scaled errors, with each value's series and its stretch."""

@@ -17,12 +17,18 @@ ENOUGH_EVENTS = 25  # with fewer stretches that no other series shares, the vote
 MERIT_POWER = 6  # a candidate with an eighth more error merits half as much
 LEAST_SHARE = 0.01  # a member with less is not worth its cost
 MOST_MEMBERS = 12  # more add cost, and no accuracy
+FEWEST_MEMBERS = 4  # enough for the central mean to leave out one that goes astray
 HOPELESS = 3  # a candidate with this many times the best error starts with no vote
 TINY = 1e-9
 
 
 def vote(
-    errors: np.ndarray, series: np.ndarray, n_stretches: int, copies: float, survey: Survey
+    errors: np.ndarray,
+    series: np.ndarray,
+    n_stretches: int,
+    copies: float,
+    survey: Survey,
+    most_members: int = MOST_MEMBERS,
 ) -> np.ndarray:
     """Start from equal shares of (candidate, value) errors, and keep the changes that clearly gain.
 
@@ -58,10 +64,18 @@ def vote(
     votes = (1 - doubt) * votes / votes.sum() + doubt * merits / merits.sum()
     votes[np.argsort(-votes, kind="stable")[MOST_MEMBERS:]] = 0
     votes[votes < LEAST_SHARE] = 0
+    while len(members := np.flatnonzero(votes)) > most_members:
+        places = np.arange(len(votes))
+        votes[min(members, key=lambda number: round(error(votes * (places != number)), 9))] = 0
     alone = np.eye(len(votes))[0]
     if error(alone) < lowest * max(1 - caution * GAIN_ALONE, 0.3) + TINY:
         votes = alone
     return (votes / votes.sum())[np.argsort(order)]
+
+
+def affordable_members(share_tried: float) -> int:
+    """Limit the members, which are fitted on all series, by the share that the trial had."""
+    return max(round(MOST_MEMBERS * share_tried), FEWEST_MEMBERS)
 
 
 def expected_errors(errors: np.ndarray, stretch: np.ndarray) -> np.ndarray:

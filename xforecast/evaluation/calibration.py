@@ -84,6 +84,20 @@ def calibrated_on(
     return replace(fitted, forecaster=Calibrated(steps, *learnt, state=state, parts=(point,)))
 
 
+def carried_over(fitted: Fitted, previous: Fitted, inputs: Inputs) -> Fitted:
+    """Give a model the errors that its predecessor measured, in each series' present units."""
+    old = previous.forecaster
+    assert isinstance(old, Calibrated)
+    n_changes = latest_changes(np.zeros((1, inputs.last - inputs.first + 1))).size
+    state = _state(fitted, inputs, old.steps[-1], np.zeros((n_changes, len(old.usual_loadings))))
+    kept = old.state_for(previous.training, inputs.source)
+    for name, for_new_series in (LOADINGS, old.usual_loadings), (OWN_EFFECT, 0):
+        state[name][...] = np.where(np.isnan(kept[name]), for_new_series, kept[name])
+    age = old.age + inputs.last - previous.training.span[1]
+    parts = (point_forecaster(fitted.forecaster),)
+    return replace(fitted, forecaster=replace(old, state=state, age=age, parts=parts))
+
+
 def _state(
     fitted: Fitted, inputs: Inputs, last_step: int, to_loadings: np.ndarray
 ) -> dict[str, Array]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from xforecast.evaluation.between_responses import fit_mixing, fit_turn
-from xforecast.evaluation.calibration import calibrated_on
+from xforecast.evaluation.calibration import calibrated_on, carried_over
 from xforecast.evaluation.partitions import Partition, Windows, split
 from xforecast.evaluation.past_errors import Stretch, measured_steps, origin_stride
 from xforecast.evaluation.retraining import fit_window
@@ -32,6 +33,7 @@ N_WINDOWS = 3
 LEAST_HELD_OUT = 4  # with fewer times to test on, naive changes say more
 LEAST_QUICK_SHARE = 0.6
 MOST_QUICK_COLUMNS = 200
+MOST_NEW = 0.1  # once this share of the times or the series is new, errors are measured again
 
 
 def calibrate(
@@ -53,17 +55,41 @@ def calibrate(
     return _calibrated_by(fitted, inputs, sample, stretches, steps)
 
 
-def renew(fitted: Fitted, inputs: Inputs, sample: Inputs, steps: tuple[int, ...]) -> Fitted:
+def renew(
+    fitted: Fitted,
+    previous: Fitted,
+    inputs: Inputs,
+    load_sample: Callable[[], Inputs],
+    steps: tuple[int, ...],
+) -> Fitted:
     """Calibrate a model that was trained again, at a cost that suits a nightly run.
 
-    As in its search, ``auto`` is judged in one window at the end of the data.
+    ``auto`` keeps the errors that it has measured until the data has moved on. Then, as in its
+    search, it is judged in one window at the end of the data.
     """
     if not all(isinstance(unadjusted(model.forecaster), Ensemble) for model in fitted.models):
-        return calibrate(fitted, inputs, sample, None, steps)
+        return calibrate(fitted, inputs, load_sample(), None, steps)
+    before = previous.by_response()
+    if all(_still_speaks_for(before[model.needs.response], model, inputs) for model in fitted.models):
+        return fitted.map_models(
+            lambda model: carried_over(model, before[name := model.needs.response], inputs.about(name))
+        )
+    sample = load_sample()
     quick = fitted.map_models(_without_slow_members)
     most = max((sample.last - sample.first + 1) // 5, steps[-1], LEAST_HELD_OUT)
     stretches = _stretches(quick, sample, _later_half(quick, sample, 1, most), steps, False)
     return _calibrated_by(fitted, inputs, sample, stretches, steps)
+
+
+def _still_speaks_for(previous: Fitted, fitted: Fitted, inputs: Inputs) -> bool:
+    """Tell whether the errors of one model were measured on much the same times and series."""
+    old, (first, last) = previous.forecaster, previous.training.span
+    if not isinstance(old, Calibrated) or inputs.last < last:
+        return False
+    source, has_data = inputs.about(fitted.needs.response).source, fitted.training.has_data
+    known = previous.training.layout.per_series_for(previous.training.has_data, source, False)
+    new_times = (old.age + inputs.last - last) / (min(last - first, inputs.last - inputs.first) + 1)
+    return max(new_times, (has_data & ~known).sum() / has_data.sum()) <= MOST_NEW
 
 
 def _calibrated_by(

@@ -81,6 +81,7 @@ class Calibrated(Calibration):
     log_offset: float | None = None
     mixing: tuple[float, ...] = (1.0,)  # of the draws of a model's responses, up to this one
     turn: np.ndarray | None = None  # lines its factors up with those of the first response
+    age: int = 0  # the times that refits have added since the errors were measured
 
     @property
     def extra_past(self) -> int:

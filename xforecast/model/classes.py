@@ -340,7 +340,8 @@ class CompactDirectForecaster(Contents):
         """Train the same recipe on other data, such as the same series with newer times.
 
         A model from ``auto`` keeps its members and their shares. A calibrated model is
-        calibrated again.
+        calibrated again. To stay cheap, ``auto`` measures only each series' scale again, until a
+        tenth of the times or of the series is new.
 
         Parameters
         ----------
@@ -367,7 +368,7 @@ class CompactDirectForecaster(Contents):
             new = fitted.retrained(inputs, afresh=False).with_newcomers(inputs).computed()
             if isinstance(fitted.forecaster, Calibration):
                 steps = fitted.forecaster.steps
-                new = renew(new, inputs, _sample(new, inputs, steps), steps)
+                new = renew(new, fitted, inputs, partial(_sample, new, inputs, steps), steps)
         return DirectForecaster(new, inputs.copied())
 
     def compact(self) -> CompactDirectForecaster:

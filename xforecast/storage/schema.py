@@ -111,7 +111,7 @@ PARTS: dict[str, Kind] = {
     "distribution": record(
         Calibrated,
         "wraps=parts steps conditions widths shape step_weights usual_loadings factor_trends "
-        "log_offset state mixing turn",
+        "log_offset state mixing turn age",
     ),
     "conditions": record(Conditions, "window cycles numbers labels disagreement"),
     "widths": record(Widths, "steps growth usual effects"),
