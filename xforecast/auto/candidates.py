@@ -161,7 +161,7 @@ class Catalogue:
             by = f"by {' and '.join(self.groupby)}"
             yield Candidate(f"{by}: {kind}", own, levels, smooth, groupby=self.groupby)
             yield Candidate(f"{by}: {named}centred", twice, centred, groupby=self.groupby)
-        if self._boosts and (self.n_values <= FEW_VALUES or not self._drivers):
+        if self._boosts:
             features: list[Feature] = [
                 *smooth,
                 *self._calendar,

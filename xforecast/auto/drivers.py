@@ -21,7 +21,13 @@ class CatalogueWithDrivers(Catalogue):
     """Adds boosted trees on anomalies, which read the time leading up to the target."""
 
     def __iter__(self) -> Iterator[Candidate]:
-        yield from super().__iter__()
+        candidates = [*super().__iter__(), *self._boosted_anomalies()]
+        # Trees are most of the cost, so large data gets only the form that reads the most.
+        boosted = [candidate for candidate in candidates if candidate.learner == "boost"]
+        spared = boosted[:-1] if self.n_values > FEW_VALUES else []
+        return (candidate for candidate in candidates if candidate not in spared)
+
+    def _boosted_anomalies(self) -> Iterator[Candidate]:
         asked, survey, drivers = self.asked, self.survey, self._drivers
         if not (drivers and self._boosts and self._anomalies) or survey.lumpy:
             return

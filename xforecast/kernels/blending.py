@@ -42,26 +42,36 @@ def disagreement(
 
 
 class Ranked(NamedTuple):
-    """(member, value) forecasts, sorted for each value."""
+    """(member, value) forecasts, made ready to be averaged with many different shares."""
 
-    values: np.ndarray
-    member: np.ndarray
-    present: np.ndarray
+    values: np.ndarray  # with 0 for a missing one, and sorted for each value if ``member`` is set
+    present: np.ndarray  # as 1 or 0, in the members' own order
+    member: np.ndarray | None  # whose each value is; one past the last member if it is missing
     central: float
 
     @classmethod
     def of(cls, forecasts: np.ndarray, central: float) -> Ranked:
-        """Sort the members' forecasts."""
-        member = np.ascontiguousarray(forecasts.argsort(axis=0))
-        values = np.take_along_axis(forecasts, member, axis=0)
-        present = np.isfinite(values)
-        return cls(np.where(present, values, 0), member, present, central)
+        """Sort the members' forecasts, unless all of them are to count."""
+        present = np.isfinite(forecasts)
+        values = np.where(present, forecasts, 0)
+        if central == 1:
+            return cls(values, present.astype(float), None, central)
+        order = np.ascontiguousarray(forecasts.argsort(axis=0))
+        member = np.where(np.take_along_axis(present, order, axis=0), order, len(order))
+        values = np.take_along_axis(values, order, axis=0)
+        return cls(values, present.astype(float), member, central)
 
     def central_mean(self, shares: np.ndarray) -> np.ndarray:
         """Weigh each forecast by how much of its share lies in the middle of the ranking."""
-        reached = shares[self.member] * self.present
+        total = np.einsum("m,mv->v", shares, self.present)
+        total[total == 0] = np.nan
+        if self.member is None:
+            return np.einsum("m,mv->v", shares, self.values) / total
+        reached = np.append(shares, 0).take(self.member)
         for rank in range(1, len(reached)):  # much faster than cumsum along a short first axis
             reached[rank] += reached[rank - 1]
-        reached /= np.where(reached[-1] > 0, reached[-1], np.nan) * self.central
-        inside = np.clip(reached + (0.5 - 0.5 / self.central), 0, 1)
-        return np.einsum("mv,mv->v", np.diff(inside, axis=0, prepend=0), self.values)
+        low, high = (total * (1 + side * self.central) / 2 for side in (-1, 1))
+        np.minimum(np.maximum(reached, low, out=reached), high, out=reached)
+        for rank in reversed(range(len(reached))):
+            reached[rank] -= reached[rank - 1] if rank else low
+        return np.einsum("mv,mv->v", reached, self.values) / (high - low)
