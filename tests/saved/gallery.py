@@ -100,6 +100,9 @@ MAKERS = {
         leading=["price", "deal"], predictors=["state"], pool=..., transform=[xf.Standardize()]
     )(train.isel(store=[0, 1])).calibrate(),
     "reconciled": lambda train: _fit(leading=["price", "deal"])(train).reconcile("state"),
+    "distribution of refitted auto": lambda train: _auto_of_own(train.isel(time=slice(-2))).refit(
+        train
+    ),
     "distribution of two": _two_responses,
     "distribution log": lambda train: _fit(transform=[xf.Log()])(train).calibrate(),
 }

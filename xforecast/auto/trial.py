@@ -127,7 +127,9 @@ class Trial:
         weights = sizes ** (0.5 * n_series / (n_series + FEW_SERIES))
         best = [*self.forecasts.values()][np.abs(with_stand_ins(errors)).mean(axis=-1).argmin()]
         evidence = len(np.unique(stretch)), n_copies(best - self.observed)
-        return vote(errors * weights / weights.mean(), series, *evidence, self.survey, self.most_members)
+        return vote(
+            errors * weights / weights.mean(), series, *evidence, self.survey, self.most_members
+        )
 
     def _errors(self, origins: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return (candidate, value) scaled errors, with each value's series and its stretch."""

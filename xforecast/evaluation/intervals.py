@@ -70,9 +70,13 @@ def renew(
     if not all(isinstance(unadjusted(model.forecaster), Ensemble) for model in fitted.models):
         return calibrate(fitted, inputs, load_sample(), None, steps)
     before = previous.by_response()
-    if all(_still_speaks_for(before[model.needs.response], model, inputs) for model in fitted.models):
+    if all(
+        _still_speaks_for(before[model.needs.response], model, inputs) for model in fitted.models
+    ):
         return fitted.map_models(
-            lambda model: carried_over(model, before[name := model.needs.response], inputs.about(name))
+            lambda model: carried_over(
+                model, before[name := model.needs.response], inputs.about(name)
+            )
         )
     sample = load_sample()
     quick = fitted.map_models(_without_slow_members)

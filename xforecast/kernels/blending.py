@@ -67,7 +67,7 @@ class Ranked(NamedTuple):
         total[total == 0] = np.nan
         if self.member is None:
             return np.einsum("m,mv->v", shares, self.values) / total
-        reached = np.append(shares, 0).take(self.member)
+        reached = np.append(shares, 0.0).take(self.member)
         for rank in range(1, len(reached)):  # much faster than cumsum along a short first axis
             reached[rank] += reached[rank - 1]
         low, high = (total * (1 + side * self.central) / 2 for side in (-1, 1))
