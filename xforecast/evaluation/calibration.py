@@ -84,7 +84,7 @@ def calibrated_on(
     return replace(fitted, forecaster=Calibrated(steps, *learnt, state=state, parts=(point,)))
 
 
-def carried_over(fitted: Fitted, previous: Fitted, inputs: Inputs) -> Fitted:
+def carried_over(previous: Fitted, fitted: Fitted, inputs: Inputs) -> Calibrated:
     """Give a model the errors that its predecessor measured, in each series' present units."""
     old = previous.forecaster
     assert isinstance(old, Calibrated)
@@ -94,8 +94,7 @@ def carried_over(fitted: Fitted, previous: Fitted, inputs: Inputs) -> Fitted:
     for name, for_new_series in (LOADINGS, old.usual_loadings), (OWN_EFFECT, 0):
         state[name][...] = np.where(np.isnan(kept[name]), for_new_series, kept[name])
     age = old.age + inputs.last - previous.training.span[1]
-    parts = (point_forecaster(fitted.forecaster),)
-    return replace(fitted, forecaster=replace(old, state=state, age=age, parts=parts))
+    return replace(old, state=state, age=age, parts=(point_forecaster(fitted.forecaster),))
 
 
 def _state(

@@ -70,13 +70,11 @@ def renew(
     if not all(isinstance(unadjusted(model.forecaster), Ensemble) for model in fitted.models):
         return calibrate(fitted, inputs, load_sample(), None, steps)
     before = previous.by_response()
-    if all(
-        _still_speaks_for(before[model.needs.response], model, inputs) for model in fitted.models
-    ):
+    after = {name: (model, inputs.about(name)) for name, model in fitted.by_response().items()}
+    if all(_still_speaks_for(before[name], *after[name]) for name in after):
+        kept = {name: carried_over(before[name], *after[name]) for name in after}
         return fitted.map_models(
-            lambda model: carried_over(
-                model, before[name := model.needs.response], inputs.about(name)
-            )
+            lambda model: replace(model, forecaster=kept[model.needs.response])
         )
     sample = load_sample()
     quick = fitted.map_models(_without_slow_members)
@@ -90,7 +88,7 @@ def _still_speaks_for(previous: Fitted, fitted: Fitted, inputs: Inputs) -> bool:
     old, (first, last) = previous.forecaster, previous.training.span
     if not isinstance(old, Calibrated) or inputs.last < last:
         return False
-    source, has_data = inputs.about(fitted.needs.response).source, fitted.training.has_data
+    source, has_data = inputs.source, fitted.training.has_data
     known = previous.training.layout.per_series_for(previous.training.has_data, source, False)
     new_times = (old.age + inputs.last - last) / (min(last - first, inputs.last - inputs.first) + 1)
     return max(new_times, (has_data & ~known).sum() / has_data.sum()) <= MOST_NEW

@@ -14,7 +14,7 @@ from xforecast.evaluation.folds import AXES, Fold
 from xforecast.evaluation.matching import matched
 from xforecast.evaluation.metrics import QUANTILE_METRICS, request_for
 from xforecast.evaluation.retraining import fit_window
-from xforecast.evaluation.training_data import moved
+from xforecast.evaluation.training_data import later_by
 from xforecast.evaluation.views import View
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels import normals
@@ -188,7 +188,7 @@ def _other_model(model: FittedModel, fold: Fold, request: Request) -> Fold:
         None if fold.scored is None else range(fold.scored.start + shift, fold.scored.stop + shift)
     )
     other = Fold.run(
-        fitted, inputs, moved(fold.origins, shift), replace(request, steps=steps), scored
+        fitted, inputs, later_by(fold.origins, shift), replace(request, steps=steps), scored
     )
     wanted = (*(slice(None) for _ in ours.source.shape), np.searchsorted(steps, request.steps))
     made: Arrays = {key: other.made[key][wanted] for key in (VALUES, SPREAD) if key in other.made}

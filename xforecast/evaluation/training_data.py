@@ -132,12 +132,12 @@ def observe(
     assembly, data, zero = inputs.assemble(needs, max(*offsets, 1), origins[0])
     after_training = fitted.training.span[1] + 1 - zero
     kernel = Observing(
-        assembly, moved(origins, -zero), offsets, inputs.source.dtype, after_training
+        assembly, later_by(origins, -zero), offsets, inputs.source.dtype, after_training
     )
     return map_series(kernel, data)[VALUES]
 
 
-def moved(origins: Origins, by: int) -> Origins:
+def later_by(origins: Origins, by: int) -> Origins:
     """Add to each origin. A range stays one, so that reading at it copies nothing."""
     if isinstance(origins, range):
         return range(origins.start + by, origins.stop + by, origins.step)
