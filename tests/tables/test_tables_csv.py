@@ -101,7 +101,7 @@ def test_pandas_options(text, options):
 
 
 def test_parse_dates_does_not_bypass_the_check_of_order():
-    with pytest.raises(ValueError, match="day-first.* or month-first"):
+    with pytest.raises(ValueError, match=r"day-first.* or month-first"):
         read("date,store,y\n01/02/2024,a,1\n", parse_dates=["date"])
 
 
