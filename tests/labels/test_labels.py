@@ -144,18 +144,19 @@ def test_unseen_series_are_named(data):
 
 def test_a_series_that_a_pool_cannot_scale_fails_no_others(data):
     model = data.direct.fit("y", **SHARING["scaled"])
-    with pytest.warns(UserWarning, match="3 series have data but get no forecast.*refit"):
-        made = model.forecast(data.assign_coords(store=["new", "a", "c", "b"]))
-    assert made[:, 0].isnull().all()
+    made = model.forecast(data.assign_coords(store=["new", "a", "c", "b"]))
+    assert made[:, 0].notnull().all()
     assert_allclose(made[:, 1:], model.forecast(data)[:, 1:])
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-def test_an_unseen_group_is_named(data, lazy):
+def test_a_series_that_moves_to_an_unseen_group_fails_no_others(data, lazy):
     model = data.direct.fit("y", groupby="state")
-    moved = data.assign_coords(state=("store", ["CA", "NY", "CA", "TX"]))
-    with pytest.raises(ValueError, match="'NY' of 'state'"):
-        model.forecast(moved.chunk() if lazy else moved).compute()
+    moved = data.assign_coords(state=data.state.where(data.store != data.store[1].item(), "NY"))
+    with pytest.warns(UserWarning, match="get no forecast.*no learner"):
+        made = model.forecast(moved.chunk() if lazy else moved).compute()
+    assert made[:, 1].isnull().all()
+    assert_allclose(made[:, [0, 2, 3]], model.forecast(data)[:, [0, 2, 3]])
 
 
 def test_a_group_is_a_pool_of_its_members(data):
