@@ -167,7 +167,8 @@ def _read_table(
     options = {"skipinitialspace": True, "keep_default_na": False} | options
     options["decimal"] = marks[0] or "."
     if "usecols" in options or _rows_end_in_separator(read, options):
-        options = {"index_col": False, "usecols": lambda name: True} | options
+        options["index_col"] = False
+        options.setdefault("usecols", lambda name: True)
     sample = read(**options | {"nrows": _SAMPLE_ROWS, "skipfooter": 0, "na_values": no_number})
     roles = {find_column(key, sample): "series" if key in series else "time" for key in keys}
     typed = typed if isinstance(typed, dict) else dict.fromkeys(sample, typed)
