@@ -116,6 +116,17 @@ def test_a_new_store_sells_each_item_as_the_others_do():
     assert errors.std() < 0.2
 
 
+def test_new_items_add_up_to_as_much_as_their_like():
+    """Dead shelves and best sellers are far from lognormal, which must not bias the total."""
+    rng = np.random.default_rng(0)
+    dead = (rng.random((24, 3)) < 0.3) | (np.arange(24)[:, None] % 6 > 3)
+    past = PAST.assign(y=PAST.y * np.where(dead, 0.01, 1))
+    again = FUTURE.assign_coords(item=[f"new{n}" for n in range(24)])
+    future = xr.concat([FUTURE, again], "item")
+    made = pooled(past).forecast(past, future=future).sel(item=again["item"])
+    assert_allclose(made.sum(), (FUTURE["mean"] * np.where(dead, 0.01, 1)).sum(), rtol=0.15)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_a_series_that_was_empty_in_training_needs_a_plan(name):
     past, future = launched(0), FUTURE.copy(deep=True)
@@ -172,6 +183,49 @@ def test_a_new_group_fails_no_batch_of_auto():
     made = model.forecast(past)
     assert made.notnull().all()
     assert_allclose(made.drop_sel(item=NEW), model.forecast(OLD))
+
+
+POOLS = {
+    "bare": {"pool": ...},
+    "scaled": {"pool": "item", "transform": [xf.Standardize()]},
+    "grouped": {"groupby": "kind"},
+    "grouped trees": {"groupby": "kind", "pool": "item", "learner": "tree", "leading": ["price"]},
+}
+
+
+@pytest.fixture(scope="module", params=POOLS)
+def pool(request):
+    return OLD.direct.fit("y", horizon=2, response_lags=3, **POOLS[request.param]).calibrate()
+
+
+@pytest.mark.parametrize(("kind", "lazy"), [("tea", False), ("cocoa", True), (None, False)])
+def test_a_new_item_of_any_group_fails_no_call_of_any_pool(pool, kind, lazy):
+    kinds = PAST.kind.astype(object).where(~PAST.item.isin(NEW), kind)
+    past, future = (data.assign_coords(kind=kinds) for data in (launched(5), FUTURE))
+    past = past.chunk(item=12) if lazy else past
+    for asked in {"steps": 3}, {"quantiles": LEVELS}, {"samples": 2}:
+        made = pool.forecast(past.tail(time=pool.max_lag), future=future, **asked).compute()
+        assert made.notnull().all()
+        alone = pool.forecast(OLD.tail(time=pool.max_lag), future=future, **asked)
+        assert_allclose(made.sel(item=OLD.item), alone.sel(item=OLD.item))
+    assert pool.loss(future, history=past).notnull().all()
+    assert pool.explain(past, future=future).notnull().all()
+    assert past.direct.prepare(pool).table(1).sizes["item"] == 24
+
+
+@pytest.mark.filterwarnings("ignore:.* series have data but get no forecast")
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_new_item_need_not_be_in_the_history_or_the_plan(stacked):
+    old, past, future, old_future = (
+        data.stack(series=["item", "store"]) if stacked else data
+        for data in (OLD, launched(0), FUTURE, FUTURE.drop_sel(item=NEW))
+    )
+    model = pooled(old)
+    assert model.predict(future, history=old).equals(model.predict(future, history=past))
+    made = model.forecast(past, future=old_future)
+    assert_array_equal(made.isnull(), past.y[:HORIZON].isnull().transpose(*made.dims))
+    with pytest.raises(ValueError, match="are not in history"):  # a trained series must be
+        model.predict(future, history=old.isel({old.y.dims[1]: slice(1, None)}))
 
 
 def test_a_pool_takes_over_once_its_lags_are_there():
