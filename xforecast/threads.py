@@ -2,73 +2,127 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from functools import lru_cache
 from typing import Any, TypeVar
 
+import dask
+import joblib
+import numpy as np
+import sklearn
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
-from threadpoolctl import ThreadpoolController
+
+from xforecast.process_wide import libraries, one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 QUIET_SECONDS = 2.0
 _serial: ContextVar[bool] = ContextVar("serial", default=False)
+_inherited_cap: ContextVar[int | None] = ContextVar("cap", default=None)
+_stops: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
 _caption: ContextVar[str | None] = ContextVar("caption", default=None)
-_blas_lock = threading.Lock()
-_blas_users: list[Any] = []
 
 
-def parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield ``work(item)`` in order. Only the outermost call with several items starts threads."""
-    if len(items) < 2 or _serial.get():
-        yield from map(work, items)
-        return
+def parallel_map(
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Generator[Result, None, None]:
+    """Yield ``work(item)`` in order. Only the outermost call with several items starts threads.
+
+    A caller that may stop early must close it, which ends the threads.
+    """
+
+    def checked(item: Item) -> Result:
+        stop_if_abandoned()
+        return work(item)
 
     def alone(item: Item) -> Result:
         with serial():
-            return work(item)
+            return checked(item)
 
-    with one_blas_thread(), progress_bar(len(items)) as advance:
-        pool = ThreadPoolExecutor(min(CPU_COUNT, len(items)), "xforecast")
-        try:
-            for result in pool.map(alone, items):
-                advance()
-                yield result
-        finally:
-            pool.shutdown(cancel_futures=True)
+    if _serial.get() or len(items) < 2:
+        for item in items:
+            with within_the_cap():
+                result = checked(item)
+            yield result
+        return
+    n_workers = min(n_threads(), len(items))
+    with one_blas_thread, progress_bar(len(items)) as advance, thread_pool(n_workers) as pool:
+        for result in pool.map(alone, items):
+            advance()
+            yield result
 
 
 @contextmanager
-def serial() -> Iterator[None]:
+def thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Start threads that have this one's settings. Leaving stops their work, and waits for it."""
+    config, errors, stop = sklearn.get_config(), np.geterr(), threading.Event()
+    stops, allowed = (*_stops.get(), stop), n_threads()
+
+    def begin() -> None:
+        sklearn.set_config(**config)
+        np.seterr(**errors)
+        _stops.set(stops)
+        _inherited_cap.set(allowed)
+
+    pool = ThreadPoolExecutor(n_workers, "xforecast", begin)
+    try:
+        yield pool
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """Raise if an interrupt, or an error in another thread, has ended the call that this serves."""
+    if any(stop.is_set() for stop in _stops.get()):
+        raise CancelledError
+
+
+def n_threads() -> int:
+    """Count the cores that this thread's work may use, within any cap set for dask or joblib."""
+    if allowed := 1 if _serial.get() else _inherited_cap.get():
+        return allowed
+    caps = [CPU_COUNT, dask.config.get("num_workers", None)]
+    backend, n_jobs = joblib.parallel.get_active_backend()
+    if n_jobs:
+        caps.append(n_jobs if n_jobs > 0 else max(CPU_COUNT + 1 + n_jobs, 1))
+    elif backend.nesting_level:  # in one of joblib's workers, whose share this variable gives
+        share = os.environ.get("OMP_NUM_THREADS", "")
+        caps.append(int(share) if share.isdigit() else 1)
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):  # it is no worker's thread
+            caps.append(distributed.get_worker().state.nthreads)
+    return min(filter(None, caps))
+
+
+def serial() -> AbstractContextManager[None]:
     """Keep this thread's work on one core, because other threads have the rest."""
-    token = _serial.set(True)
+    return _on_cores(1)
+
+
+def within_the_cap() -> AbstractContextManager[None]:
+    """Keep an estimator's own threads within `n_threads`."""
+    if _serial.get() or (allowed := n_threads()) == CPU_COUNT:
+        return nullcontext()
+    return _on_cores(allowed)
+
+
+@contextmanager
+def _on_cores(count: int) -> Iterator[None]:
+    token = _serial.set(count == 1)
     try:
         # Unlike the BLAS limit, OpenMP's belongs to the thread that sets it.
-        with _libraries("openmp").limit(limits=1):
+        with one_blas_thread, libraries("openmp").limit(limits=count):
             yield
     finally:
         _serial.reset(token)
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS for the process until the last of any overlapping callers is done."""
-    with _blas_lock:
-        _blas_users.append(_blas_users[0] if _blas_users else _libraries("blas").limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            limit = _blas_users.pop()
-            if not _blas_users:
-                limit.restore_original_limits()
 
 
 @contextmanager
@@ -99,13 +153,3 @@ def active_client() -> Any:
     distributed = sys.modules.get("distributed")
     owner = getattr(get_scheduler(), "__self__", None) if distributed else None
     return owner if distributed and isinstance(owner, distributed.Client) else None
-
-
-def _libraries(api: str) -> ThreadpoolController:
-    # Finding libraries takes milliseconds, so look again only once more modules are loaded.
-    return _find_libraries(api, len(sys.modules))
-
-
-@lru_cache(maxsize=2)
-def _find_libraries(api: str, n_modules: int) -> ThreadpoolController:
-    return ThreadpoolController().select(user_api=api)

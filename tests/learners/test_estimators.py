@@ -190,7 +190,7 @@ def test_a_million_rows_are_refused_at_once_with_an_alternative(learner):
 
 @pytest.mark.parametrize("learner", ["kernel", "gam"])
 def test_the_memory_check_counts_the_columns_that_a_learner_adds(learner, monkeypatch):
-    monkeypatch.setattr("xforecast.learners.limits._available_memory", lambda: 2e9)
+    monkeypatch.setattr("xforecast.learners.limits.available_memory", lambda: 2e9)
     with pytest.raises(MemoryError, match="sample="):
         unread_grid(1000).direct.fit(response_lags=20, learner=learner, pool=...)
 

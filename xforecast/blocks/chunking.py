@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from functools import partial
+import pickle
+import uuid
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
-from dask.base import tokenize
+from dask.utils import parse_bytes
 
+from xforecast.blocks.scratch import Chunks, in_passes, through_disk
 from xforecast.kernels.tiles import Array, FitKernel, Outputs, Tile, box_sides, collapse
 from xforecast.threads import active_client
 
-Chunks = tuple[tuple[int, ...], ...]
-
 BLOCK_BYTES = 128 * 2**20  # the most that one task reads, or writes
 HELD_BYTES = 512 * 2**20  # the most to hold in memory while joining time chunks
-GRAPH_BYTES = 2**17  # larger arrays are scattered to a cluster, not put in the graph
+GRAPH_BYTES = 2**17  # larger arrays are sent to a cluster ahead of the graph
 
 
 def plan_chunks(data: Tile, outputs: Outputs, fit: FitKernel | None = None) -> Chunks:
@@ -59,33 +61,44 @@ def align(array: Array, chunks: Chunks, read_again: bool = False) -> da.Array:
     )
     client = active_client()
     if not isinstance(array, da.Array):
-        if client is None or (array.nbytes < GRAPH_BYTES and array.dtype != object):
-            return da.from_array(array, wanted, name=False, meta=array[(slice(0),) * array.ndim])
-        sent = client.scatter(array, broadcast=True, hash=False)
-        return da.from_delayed(sent, array.shape, array.dtype).rechunk(wanted, method="tasks")
-    held = math.prod(array.chunksize[:rank]) * math.prod(array.shape[rank:]) * array.itemsize
-    joins_times = held > HELD_BYTES and math.prod(array.numblocks[rank:]) > 1
-    if client is None and (joins_times or (read_again and array.nbytes > HELD_BYTES)):
-        meta, name = np.empty((0,) * array.ndim, array.dtype), f"xforecast-read-{array.name}"
-        read = partial(_read_block, array)
-        return da.map_blocks(
-            read, chunks=wanted, meta=meta, name=f"{name}-{tokenize(wanted, read_again)}"
-        )
+        small = array.nbytes < GRAPH_BYTES and array.dtype != object
+        return _from_memory(array, wanted, None if small else client)
+    if client is None:
+        held = math.prod(array.chunksize[:rank]) * math.prod(array.shape[rank:]) * array.itemsize
+        if held > HELD_BYTES and math.prod(array.numblocks[rank:]) > 1:
+            return through_disk(array, wanted, read_again)
+        if read_again and array.nbytes > HELD_BYTES:
+            return in_passes(array, wanted, read_again)
     return array.rechunk(wanted)
 
 
-def _read_block(array: da.Array, block_info: dict[int | None, dict[str, Any]]) -> np.ndarray:
-    """Read one block of series from every time chunk, without keeping the chunks.
+def _from_memory(array: np.ndarray, chunks: Chunks, client: Any) -> da.Array:
+    """Cut an array into blocks. A model's parameters cannot change, so they are not copied."""
+    if client is None and array.flags.writeable:
+        array = array.copy(order="K")
+    name, graph = f"xforecast-array-{uuid.uuid4().hex}", {}
+    cuts = (itertools.pairwise(itertools.accumulate(sizes, initial=0)) for sizes in chunks)
+    for place, ends in zip(np.ndindex(*map(len, chunks)), itertools.product(*cuts), strict=True):
+        block = array[tuple(itertools.starmap(slice, ends))]
+        graph[name, *place] = block if client is None else (_unpickled, _sent(block, client))
+    return da.Array(graph, name, chunks, meta=np.empty((0,) * array.ndim, array.dtype))
 
-    When each time chunk covers every series, no block is complete until the last chunk is read,
-    so a plain rechunk holds the whole data set. A cluster spills it to disk; threads cannot.
-    Computing here also lets a file format read the block's own part of each chunk.
+
+def _sent(block: np.ndarray, client: Any) -> list[Any]:
+    """Send a block as tasks, each too small for dask to warn of its size.
+
+    The scheduler keeps a task, so unlike scattered data it needs no worker yet, and outlives any.
     """
-    slab = array[tuple(slice(*ends) for ends in block_info[None]["array-location"])]
-    # Time varies slowest in memory, as it does in most files, so that copying is sequential.
-    block = np.moveaxis(np.empty((slab.shape[-1], *slab.shape[:-1]), slab.dtype), 0, -1)
-    da.store(slab, block, lock=False, scheduler="synchronous", callbacks=[])
-    return block
+    from distributed.protocol.pickle import dumps
+
+    content = dumps(block)
+    size = parse_bytes(dask.config.get("distributed.admin.large-graph-warning-threshold")) // 2
+    starts = range(0, len(content), size)
+    return [client.submit(bytes, content[at : at + size], pure=False) for at in starts]
+
+
+def _unpickled(pieces: list[bytes]) -> np.ndarray:
+    return pickle.loads(b"".join(pieces))
 
 
 def _split(sizes: tuple[int, ...], most: int) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from functools import cache
 
 import numpy as np
@@ -64,7 +65,8 @@ def summarise_tiles(kernel: FitKernel, data: Tile) -> tuple[Arrays, object]:
         _store(outputs, box, measured)
         return summary
 
-    return outputs, kernel.merge(parallel_map(run, boxes(data.shape, sides)))
+    with closing(parallel_map(run, boxes(data.shape, sides))) as summaries:
+        return outputs, kernel.merge(summaries)
 
 
 @cache

@@ -8,14 +8,19 @@ import uuid
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from functools import partial
+from typing import Any, TypeVar
 
 import dask.array as da
 import numpy as np
+import sklearn
 
 from xforecast.blocks import eager
-from xforecast.blocks.chunking import Chunks, align, plan_chunks
+from xforecast.blocks.chunking import align, plan_chunks
+from xforecast.blocks.scratch import Chunks
 from xforecast.kernels.tiles import Arrays, FitKernel, MapKernel, Outputs, Shape, Tile, collapse
 from xforecast.threads import serial
+
+Result = TypeVar("Result")
 
 
 def map_blocks(kernel: MapKernel, data: Tile) -> Arrays:
@@ -51,7 +56,7 @@ def fit_blocks(kernel: FitKernel, data: Tile, read_again: bool = False) -> tuple
             name="xforecast-merge",
         )
         solved = merged.map_blocks(
-            partial(_solve, kernel, merged.npartitions == 1),
+            _as_task(partial(_solve, kernel), merged.npartitions),
             meta=np.empty((0,) * results.ndim, object),
             name=_name("solve"),
         )
@@ -68,9 +73,8 @@ def _each_block(work: Callable[[Tile], object], verb: str, data: Tile, chunks: C
     for array in data.arrays.values():
         own = [next(unused) for _ in array.shape[len(series) :]]
         arguments += [align(array, chunks), (*series, *own)]
-    only_block = math.prod(map(len, chunks)) == 1
     return da.blockwise(
-        partial(_run, work, list(data.arrays), len(series), only_block),
+        _as_task(partial(_run, work, list(data.arrays), len(series)), math.prod(map(len, chunks))),
         series,
         *arguments,
         align_arrays=False,
@@ -99,12 +103,20 @@ def _unpack(results: da.Array, part: int, outputs: Outputs, chunks: Chunks) -> A
     return arrays
 
 
+def _as_task(work: Callable[..., Result], n_blocks: int) -> Callable[..., Result]:
+    """Bind work to scikit-learn's present settings, which belong to this thread alone."""
+    return partial(_configured, work, sklearn.get_config(), n_blocks > 1)
+
+
+def _configured(
+    work: Callable[..., Result], config: dict[str, Any], among_others: bool, *blocks: object
+) -> Result:
+    with sklearn.config_context(**config), serial() if among_others else nullcontext():
+        return work(*blocks)
+
+
 def _run(
-    work: Callable[[Tile], object],
-    keys: list[Hashable],
-    rank: int,
-    only_block: bool,
-    *blocks: object,
+    work: Callable[[Tile], object], keys: list[Hashable], rank: int, *blocks: object
 ) -> np.ndarray:
     arrays = {}
     for key, block in zip(keys, blocks, strict=True):
@@ -112,8 +124,7 @@ def _run(
             (block,) = block
         arrays[key] = np.asarray(block)
     shape = np.broadcast_shapes(*(array.shape[:rank] for array in arrays.values()))
-    with nullcontext() if only_block else serial():
-        return _as_block(work(Tile(arrays, shape)), rank)
+    return _as_block(work(Tile(arrays, shape)), rank)
 
 
 def _map(kernel: MapKernel, tile: Tile) -> tuple[Arrays]:
@@ -131,10 +142,9 @@ def _merge(
     return _as_block((None, summary, results.flat[0][2]), results.ndim)
 
 
-def _solve(kernel: FitKernel, only_block: bool, merged: np.ndarray) -> np.ndarray:
+def _solve(kernel: FitKernel, merged: np.ndarray) -> np.ndarray:
     _, summary, shape = merged.item()
-    with nullcontext() if only_block else serial():
-        solved = kernel.solve(summary, math.prod(shape))
+    solved = kernel.solve(summary, math.prod(shape))
     shaped = {
         key: solved[key].reshape(*shape, *own).astype(dtype, copy=False)
         for key, (own, dtype) in kernel.parameters.items()

@@ -11,7 +11,7 @@ import numpy as np
 from dask.base import is_dask_collection
 from sklearn.base import BaseEstimator
 
-from xforecast.blocks.run import fit_series, map_series
+from xforecast.blocks.run import any_lazy, fit_series, map_series
 from xforecast.checks import warn
 from xforecast.display import Facts, estimator_text
 from xforecast.features.design import Design
@@ -189,7 +189,7 @@ class RegressionRecipe:
         groups, ranks = layout.group_numbers(source), np.zeros((1,) * len(data.shape), int)
         if isinstance(engine, EstimatorEngine):
             ranks = layout.ranks()
-            engine = self._sized(engine, inputs, layout, groups)
+            engine = self._sized(engine, inputs, layout, groups, lazy or any_lazy(data.arrays))
             engine = replace(
                 engine, validation_start=n_times - n_validating if n_validating else None
             )
@@ -228,7 +228,7 @@ class RegressionRecipe:
             )
 
     def _sized(
-        self, engine: EstimatorEngine, inputs: Inputs, layout: Layout, groups: Array
+        self, engine: EstimatorEngine, inputs: Inputs, layout: Layout, groups: Array, lazy: bool
     ) -> EstimatorEngine:
         """Set the share of rows to sample, and refuse a table too large for the learner."""
         source, first = inputs.source, engine.tables[0]
@@ -242,7 +242,9 @@ class RegressionRecipe:
             # Land cells and ragged starts are no rows, and would get a feasible job refused.
             present = np.count_nonzero(response == response, axis=-1)
             n_origins *= present.sum(layout.shared_axes).max() / (n_gathered * response.shape[-1])
-        check_size(engine, int(pool_size * n_origins * share), int(n_gathered * n_origins * share))
+        check_size(
+            engine, int(pool_size * n_origins * share), int(n_gathered * n_origins * share), lazy
+        )
         return replace(engine, sample_share=share)
 
 

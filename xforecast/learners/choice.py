@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import get_tags
 
 from xforecast.checks import one_of
@@ -26,7 +26,11 @@ def resolve_learner(learner: object) -> BaseEstimator:
         return PRESETS[one_of(learner, "learner", PRESETS)]()
     if isinstance(learner, type):
         raise TypeError(f"learner must be an instance: write {learner.__name__}().")
-    if not (isinstance(learner, BaseEstimator) and hasattr(learner, "predict")):
+    # Some regressors, such as a stack, have no `predict` until they are fitted.
+    if not (
+        isinstance(learner, BaseEstimator)
+        and (hasattr(learner, "predict") or is_regressor(learner))
+    ):
         raise TypeError(
             f"learner must be a scikit-learn regressor or one of {', '.join(map(repr, PRESETS))}, "
             f"not {type(learner).__name__}."

@@ -13,11 +13,13 @@ import pandas as pd
 from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator, clone
 
+from xforecast.checks import suggest
 from xforecast.features.columns import Column, Table, as_slice, stack
 from xforecast.features.panel import Panel
 from xforecast.learners import traits
 from xforecast.learners.engine import Engine, Ownership, Parameters
 from xforecast.learners.training_rows import LazyTable, Rows
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.threads import parallel_map
 
 #: The training rows, and a function that names a series, given its rank, for error messages.
@@ -104,7 +106,8 @@ class EstimatorEngine(Engine):
 
             list(parallel_map(fit_table, range(len(self.tables))))
 
-        list(parallel_map(fit_owner, rows.by_owner()))
+        with restoring_warning_filters:
+            list(parallel_map(fit_owner, rows.by_owner()))
         return {"n_rows": n_rows, "learner": learners}
 
     def predict(
@@ -126,8 +129,9 @@ class EstimatorEngine(Engine):
                 series, origin = np.nonzero(usable[pool])
                 if learner is not None and len(series):
                     rows = self.present(block[pool[series], origin], table.predictors)
-                    predicted = np.asarray(learner.predict(rows)).reshape(len(series), n_targets)
-                    values[pool[series], origin, number] = predicted
+                    with restoring_warning_filters:
+                        predicted = np.asarray(learner.predict(rows))
+                    values[pool[series], origin, number] = predicted.reshape(len(series), n_targets)
         return values.reshape(len(owner), len(origins), -1).swapaxes(1, 2)
 
     def learner(self, parameters: Parameters) -> BaseEstimator:
@@ -143,6 +147,10 @@ class EstimatorEngine(Engine):
             if learners[place] is not None:
                 coef[place], intercept[place] = traits.raw_terms(learners[place])
         return coef, intercept
+
+    @cached_property
+    def _template(self) -> BaseEstimator:
+        return traits.following_openmp(self.estimator)
 
     @cached_property
     def _encoding(self) -> str:
@@ -208,19 +216,20 @@ class EstimatorEngine(Engine):
         if not usable.any():
             return None, 0
         predictors, response, weight = take(usable)
-        if weight is not None:
-            options[f"{traits.final_step(learner)[0]}sample_weight"] = weight
-        learner.fit(predictors, response, **options)
+        traits.fit_weighted(learner, predictors, response, weight, **options)
         return learner, len(response)
 
     def _new_learner(self, table: Table) -> tuple[BaseEstimator, dict[str, object]]:
         """Copy the estimator, and tell it what its columns are in the way it expects."""
-        learner = clone(self.estimator)
+        learner = clone(self._template)
         if self.draws_batches:
             return learner, {"columns": table.columns}
         if traits.is_a(learner, "BoostedRidge") and learner.lag_features is None:
             roles = [column.role for column in table.predictors]
             learner.lag_features = [i for i, role in enumerate(roles) if role == "response lag"]
+        if names := traits.named_categories(self.estimator):
+            reader = traits.final_step(learner)[1]
+            reader.set_params(categorical_features=self._places_of(names, table) or None)
         coded = [i for i, column in enumerate(table.predictors) if column.categorical]
         if not coded or self._encoding != "codes":
             return learner, {}
@@ -230,6 +239,17 @@ class EstimatorEngine(Engine):
         if named is not None and not isinstance(named, str):
             coded = sorted({*coded, *np.arange(len(table.predictors))[list(named)].tolist()})
         return learner.set_params(categorical_features=coded), {}
+
+    def _places_of(self, names: Sequence[str], table: Table) -> list[int]:
+        """Find the columns that have these names, or that come from variables that do."""
+        known = {name for t in self.tables for c in t.predictors for name in (c.name, c.variable)}
+        for name in names:
+            if name not in known:
+                raise ValueError(
+                    f"categorical_features names {name!r}, which is no predictor or column. "
+                    f"{suggest(name, sorted(known))}"
+                )
+        return [i for i, c in enumerate(table.predictors) if c.name in names or c.variable in names]
 
     def present(self, rows: np.ndarray, columns: Sequence[Column]) -> np.ndarray | pd.DataFrame:
         """Name the columns, and restore labels, for a pipeline that works with those."""

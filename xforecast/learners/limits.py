@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
-
-from dask.system import CPU_COUNT
 
 from xforecast.learners import traits
 from xforecast.learners.engine import Engine
 from xforecast.learners.estimator_engine import EstimatorEngine
-from xforecast.threads import active_client
+from xforecast.memory import available_memory
+from xforecast.threads import active_client, n_threads
 
 #: The most rows for learners whose time grows with the square or the cube of their number.
 MOST_ROWS = {
@@ -48,7 +48,7 @@ def check_options(engine: Engine, validates: bool, samples: bool) -> None:
         raise ValueError(f"{name} needs a predictor. Give response_lags, predictors or features.")
 
 
-def check_size(engine: EstimatorEngine, n_rows: int, n_gathered: int) -> None:
+def check_size(engine: EstimatorEngine, n_rows: int, n_gathered: int, lazy: bool) -> None:
     """Refuse a learner of ``n_rows``, among ``n_gathered`` held at once, if it cannot finish."""
     for part in traits.parts(engine.estimator):
         most = next((most for name, most in MOST_ROWS.items() if traits.is_a(part, name)), n_rows)
@@ -60,10 +60,10 @@ def check_size(engine: EstimatorEngine, n_rows: int, n_gathered: int) -> None:
             )
     columns = engine.tables[0].columns
     # The table and a copy for each step being fitted, beside the series and the rows' bookkeeping.
-    copies = 0 if engine.draws_batches else 2 + min(CPU_COUNT, len(engine.tables))
+    copies = 0 if engine.draws_batches else 2 + min(n_threads(), len(engine.tables))
     table = copies * n_rows * _widest(engine.estimator, len(columns))
     needed = 8 * (table + n_gathered * (2 * len({column.channel for column in columns}) + 12))
-    if needed > 2**28 and needed > (available := _available_memory()):
+    if needed > 2**28 and needed > (available := _available_memory(lazy)):
         sample = int(float(f"{n_rows * available / needed / 4:.0e}"))
         raise MemoryError(
             f"This learner needs its {n_rows:,} rows of {len(columns):,} columns in memory, about "
@@ -84,10 +84,10 @@ def _widest(estimator: Any, n_columns: int) -> int:
     return max(widths)
 
 
-def _available_memory() -> int:
-    import psutil
-
-    client = active_client()
-    workers = client.scheduler_info()["workers"].values() if client else ()
-    limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-    return min(limits, default=psutil.virtual_memory().available)
+def _available_memory(lazy: bool) -> float:
+    """Return what the smallest worker has, if the fit is for a cluster, or else what is free."""
+    if not lazy or (client := active_client()) is None:
+        return available_memory()
+    # An adaptive cluster may have no workers yet, and nothing is known of those to come.
+    workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    return min((worker["memory_limit"] or math.inf for worker in workers), default=math.inf)

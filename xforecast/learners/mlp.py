@@ -16,6 +16,7 @@ from xforecast.checks import whole_number
 from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.sample import Sample
 from xforecast.learners.scaled import centre_and_scale, residual_scale
+from xforecast.threads import stop_if_abandoned
 
 #: A round of training takes about this many rows at least and at most, however long the table.
 ROUND_ROWS = (500, 20_000)
@@ -139,6 +140,7 @@ class RidgeMLP(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         errors = [later.error(0.0)]
         while len(errors) <= self.max_rounds and len(errors) - np.argmin(errors) <= self.patience:
+            stop_if_abandoned()
             network.partial_fit(*rows.at(random.permutation(max(size, n_rows))[:size] % n_rows))
             layers = list(zip(network.coefs_, network.intercepts_, strict=True))
             error = later.error(_forward(layers, later.X).reshape(later.y.shape))

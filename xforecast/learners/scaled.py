@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -85,10 +86,11 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
             for part in traits.parts(regressor):
                 if traits.is_a(part, "Nystroem"):  # it warns if it has more landmarks than rows
                     part.set_params(n_components=min(part.n_components, len(residuals)))
-            name = f"{traits.final_step(regressor)[0]}sample_weight"
-            options = {} if rows.weights is None else {name: rows.weights}
             table = (rows.X - self.centre_) / self.scale_
-            self.regressor_ = regressor.fit(table, residuals / self.spread_, **options)
+            target = residuals / self.spread_
+            # With no column names inside, it predicts alike whatever is configured by then.
+            with config_context(transform_output="default"):
+                self.regressor_ = traits.fit_weighted(regressor, table, target, rows.weights)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -98,7 +100,8 @@ class ScaledRegressor(RegressorMixin, BaseEstimator):
         predicted = self._baseline(table)
         if self.regressor_ is None:
             return predicted
-        rest = self.regressor_.predict((table - self.centre_) / self.scale_)
+        with config_context(transform_output="default"):
+            rest = self.regressor_.predict((table - self.centre_) / self.scale_)
         return predicted + self.spread_ * rest.reshape(predicted.shape)
 
     def _baseline(self, table: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from xforecast.forecasters.fitted import Fitted
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.storage import manifest as form
 from xforecast.storage import skops_archives
 from xforecast.storage.consistency import check_model
@@ -44,7 +45,10 @@ def read_model(
 
     damaged = f"{name} is truncated or damaged"
     try:
-        with _reported(lambda error: f"{damaged} ({error}). Copy or save it again."):
+        with (
+            restoring_warning_filters,
+            _reported(lambda error: f"{damaged} ({error}). Copy or save it again."),
+        ):
             archive, manifest = _open(file, name)
             reader = form.Reader(archive, load_estimator)
             model, probes = reader.decode(manifest["model"]), reader.decode(manifest["probes"])

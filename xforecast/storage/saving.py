@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from xforecast.forecasters.fitted import Fitted
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.storage.errors import ModelFileError
 from xforecast.storage.loading import read_model
 from xforecast.storage.manifest import FORMAT, MANIFEST, VERSION, Writer
@@ -42,7 +43,8 @@ def save(model: Fitted, target: Path, overwrite: bool) -> None:
         with draft.open("x+b") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            _write(model, file)
+            with restoring_warning_filters:
+                _write(model, file)
             file.flush()
             os.fsync(file.fileno())
         if not overwrite:

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from xforecast.learners.neural.arrangement import Arrangement
 from xforecast.learners.neural.network import Network, one_thread
 from xforecast.learners.training_rows import LazyTable
-from xforecast.threads import progress_bar
+from xforecast.threads import progress_bar, stop_if_abandoned
 
 BUILT_VALUES = 2**19  # rows are built for several batches at a time, up to this many values
 MOST_VALIDATED = 2**14
@@ -72,6 +72,7 @@ def train(
     def epoch(examples: Examples, chosen: np.ndarray, learns: bool) -> float:
         total = 0.0
         for *given, targets, weights in examples.batches(chosen, size, inputs, device):
+            stop_if_abandoned()
             with torch.set_grad_enabled(learns):
                 error = (network(*given) - targets).square().mean(dim=1) @ weights
                 if learns:

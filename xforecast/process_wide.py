@@ -1,0 +1,76 @@
+"""Borrowing settings that all threads share, and leaving them as they were found."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+
+from threadpoolctl import ThreadpoolController
+
+_silenced: ContextVar[type[Warning] | None] = ContextVar("silenced", default=None)
+
+
+class SharedContext:
+    """A context that the first of any overlapping callers enters, and the last one leaves."""
+
+    def __init__(self, make: Callable[[], AbstractContextManager[object]]) -> None:
+        self._make, self._entered = make, ExitStack()
+        self._lock, self._n_inside = threading.RLock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_inside:
+                self._entered.enter_context(self._make())
+            self._n_inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._entered.close()
+
+
+class _AsksTheThread(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        silenced = _silenced.get()
+        return category is cls or (silenced is not None and issubclass(category, silenced))
+
+
+class _Silenced(Warning, metaclass=_AsksTheThread):
+    """In a filter, matches whatever the thread that warns has silenced."""
+
+
+def libraries(api: str) -> ThreadpoolController:
+    """Return the ``"blas"`` or ``"openmp"`` libraries that are loaded."""
+    # Finding libraries takes milliseconds, so look again only once more modules are loaded.
+    return _find_libraries(api, len(sys.modules))
+
+
+@lru_cache(maxsize=2)
+def _find_libraries(api: str, n_modules: int) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=api)
+
+
+one_blas_thread = SharedContext(lambda: libraries("blas").limit(limits=1))
+
+#: For any code that runs an estimator. scikit-learn calls ``warnings.catch_warnings`` in every
+#: fit and prediction, and threads that overlap in it put back each other's temporary filters.
+restoring_warning_filters = SharedContext(
+    lambda: warnings.catch_warnings(action="ignore", category=_Silenced)
+)
+
+
+@contextmanager
+def silencing(category: type[Warning] = Warning) -> Iterator[None]:
+    """Ignore these warnings in this thread alone."""
+    token = _silenced.set(category)
+    try:
+        with restoring_warning_filters:
+            yield
+    finally:
+        _silenced.reset(token)
