@@ -56,7 +56,30 @@ def _find_libraries(api: str, n_modules: int) -> ThreadpoolController:
     return ThreadpoolController().select(user_api=api)
 
 
-one_blas_thread = SharedContext(lambda: libraries("blas").limit(limits=1))
+@lru_cache(maxsize=1)
+def _with_own_threads(blas: ThreadpoolController) -> ThreadpoolController:
+    """Leave out a BLAS that runs on OpenMP, and so follows each thread's own limit for that."""
+    on_openmp = "openmp", "intel", "gnu"
+    own = [one["filepath"] for one in blas.info() if one.get("threading_layer") not in on_openmp]
+    return blas.select(filepath=own)
+
+
+@contextmanager
+def _limiting_blas() -> Iterator[None]:
+    blas = _with_own_threads(libraries("blas"))
+    # Once a thread has set OpenBLAS's limit, threadpoolctl ignores all others until that thread
+    # leaves a `with` block. These empty ones let another thread put the limit back.
+    nothing = blas.select(filepath=[])
+    with nothing.limit():
+        limit = blas.limit(limits=1)
+    try:
+        yield
+    finally:
+        with nothing.limit():
+            limit.restore_original_limits()
+
+
+one_blas_thread = SharedContext(_limiting_blas)
 
 #: For any code that runs an estimator. scikit-learn calls ``warnings.catch_warnings`` in every
 #: fit and prediction, and threads that overlap in it put back each other's temporary filters.

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import dask
 import dask.array as da
@@ -14,6 +15,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import xforecast as xf
 from samples import panel
 from xforecast import threads
+from xforecast.learners.estimator_engine import EstimatorEngine
 
 distributed = pytest.importorskip("distributed")
 
@@ -97,3 +99,45 @@ def test_the_fit_survives_losing_a_worker(client, tmp_path):
     xr.testing.assert_allclose(
         model.coefficients, data.y.direct.fit(horizon=2, pool="store").coefficients
     )
+
+
+@contextmanager
+def running_worker(cluster):
+    async def start():
+        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        return await distributed.Worker(cluster.scheduler_address, nthreads=1, **options)
+
+    worker = cluster.sync(start)
+    try:
+        yield
+    finally:
+        cluster.sync(worker.close)
+
+
+def test_a_lazy_forecast_needs_no_worker_yet_and_outlives_any():
+    values = da.random.default_rng(0).normal(size=(40, 5_000), chunks=(-1, 4_000))
+    lazy = xr.DataArray(values, dims=("time", "cell"))
+    data = lazy.compute(scheduler="synchronous")
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=0, **options) as cluster,
+        cluster.get_client() as client,
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1MB"}),
+    ):
+        model = data.direct.fit(horizon=4, response_lags=10)
+        forecast = model.forecast(lazy)
+        for _ in range(2):
+            with running_worker(cluster):
+                xr.testing.assert_allclose(forecast.compute(), model.forecast(data))
+                assert client.submit(threads.n_threads, pure=False).result() == 1
+
+
+def test_only_a_lazy_fit_is_held_to_the_memory_of_the_workers(client, monkeypatch):
+    workers = {"workers": {"small": {"memory_limit": 10**8}}}
+    monkeypatch.setattr(distributed.Client, "scheduler_info", lambda *_, **__: workers)
+    monkeypatch.setattr(EstimatorEngine, "_fit", lambda *_: (None, 1))
+    data = xr.DataArray(np.ones((1_000, 600)), dims=("time", "cell"))
+    arguments = {"response_lags": 20, "learner": "tree", "pool": ...}
+    data.direct.fit(**arguments)
+    with pytest.raises(MemoryError, match=r"0\.1 GB is free"):
+        data.chunk().direct.fit(**arguments)

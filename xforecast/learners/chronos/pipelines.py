@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from xforecast.learners.chronos.checkpoints import Checkpoint
+from xforecast.process_wide import libraries, restoring_warning_filters
+from xforecast.threads import n_threads
 
 _loading = threading.Lock()
 _gpu = threading.Lock()  # threads take turns on it, so that it holds one batch at a time
@@ -32,7 +34,7 @@ def forecast_quantiles(
 
     No context sees another, so a result does not depend on the rest of the batch.
     """
-    with _loading:
+    with _loading, restoring_warning_filters:
         pipeline = _load(checkpoint)
     import torch
 
@@ -46,7 +48,10 @@ def forecast_quantiles(
         {"target": target, **_covariates(context)} if context.predictors else target
         for target, context in zip(targets, contexts, strict=True)
     ]
-    with nullcontext() if pipeline.model.device.type == "cpu" else _gpu:
+    # PyTorch sets a thread's OpenMP limit on first use. So ask it, and then set ours again.
+    n_cores = min(torch.get_num_threads(), n_threads())
+    turn = nullcontext() if pipeline.model.device.type == "cpu" else _gpu
+    with turn, libraries("openmp").limit(limits=n_cores):
         made = np.array([part.numpy() for part in pipeline.predict(inputs, n_steps)], float)
     made = np.sort(made.reshape(len(contexts), -1, n_steps).swapaxes(1, 2))  # they can cross
     return centres[:, None, None] + scales[:, None, None] * made

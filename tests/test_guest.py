@@ -1,0 +1,215 @@
+"""A call obeys the caps and settings of its process, and leaves them as it found them."""
+
+import signal
+import sys
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+import dask
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
+
+import xforecast as xf
+from samples import panel
+from xforecast import memory, threads
+from xforecast.process_wide import silencing
+
+either = pytest.mark.parametrize("chunks", [None, {"store": 2}], ids=["numpy", "dask"])
+
+
+def stores(chunks):
+    return panel() if chunks is None else panel().chunk(chunks)
+
+
+def calling(action):
+    class Calling(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            action()
+            return self
+
+        def predict(self, X):
+            action()
+            return X[:, 0]
+
+    return Calling()
+
+
+def as_scikit_learn_does():
+    with warnings.catch_warnings(action="ignore"):
+        time.sleep(0.001)
+
+
+@pytest.fixture(autouse=True)
+def four_cores(monkeypatch):
+    monkeypatch.setattr(threads, "CPU_COUNT", 4)
+
+
+@contextmanager
+def leaving_no_trace():
+    interval = sys.getswitchinterval()
+    before = list(warnings.filters), threadpool_info()
+    sys.setswitchinterval(1e-5)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval)
+    assert (warnings.filters, threadpool_info()) == before
+
+
+def overlapping(call, count=4):
+    with ThreadPoolExecutor(count) as pool:
+        for future in [pool.submit(call) for _ in range(count)]:
+            future.result()
+
+
+@either
+def test_overlapping_calls_leave_no_trace(chunks):
+    data, learner = stores(chunks), calling(as_scikit_learn_does)
+
+    def call():
+        data.direct.fit("y", horizon=2, learner=learner).predict(data).compute()
+
+    call()  # imports may add filters
+    with leaving_no_trace():
+        overlapping(call)
+
+
+def test_the_fit_that_starts_second_may_end_last():
+    inside, may_end = [threading.Event(), threading.Event()], [threading.Event(), threading.Event()]
+
+    def fit(number):
+        learner = calling(lambda: inside[number].set() or may_end[number].wait(60))
+        panel().direct.fit("y", learner=learner, progress=False)
+
+    with ThreadPoolExecutor(2) as pool, leaving_no_trace():
+        fits = [(pool.submit(fit, number), inside[number].wait(60))[0] for number in (0, 1)]
+        for event, future in zip(may_end, fits, strict=True):
+            event.set()
+            future.result()
+
+
+@pytest.mark.parametrize("learner", ["boost", "bag"])
+def test_presets_leave_no_trace(learner):
+    data = panel().isel(store=0, item=0)
+    data.direct.fit("y", learner=learner)
+    with leaving_no_trace():
+        data.direct.fit("y", horizon=4, learner=learner).forecast(data)
+
+
+def test_saving_and_loading_leave_no_trace(tmp_path):
+    model, path = panel().direct.fit("y", learner="tree", pool=...), tmp_path / "model.xf"
+    model.save(path)
+    with leaving_no_trace():
+        overlapping(partial(model.save, path, overwrite=True))
+        overlapping(partial(xf.load, path))
+
+
+def test_only_the_thread_that_asks_is_silenced():
+    with silencing(UserWarning), ThreadPoolExecutor(1) as pool:
+        warnings.warn("unheard", stacklevel=1)
+        with pytest.raises(RuntimeWarning):
+            warnings.warn("of another kind", RuntimeWarning, stacklevel=1)
+        with pytest.raises(UserWarning):
+            pool.submit(warnings.warn, "in another thread").result()
+
+
+@either
+@pytest.mark.parametrize("arguments", [{"horizon": 3}, {"pool": ...}], ids=["many", "one"])
+@pytest.mark.parametrize(
+    "cap",
+    [
+        partial(dask.config.set, num_workers=1),
+        partial(joblib.parallel_config, n_jobs=1),
+        partial(joblib.parallel_config, n_jobs=-4),
+    ],
+    ids=["dask", "joblib", "joblib, all but three"],
+)
+def test_threads_can_be_capped(cap, arguments, chunks):
+    seen, libraries = set(), ThreadpoolController()
+
+    def note():
+        seen.add((threading.get_ident(), max(pool["num_threads"] for pool in libraries.info())))
+
+    with threadpool_limits(2), cap():
+        stores(chunks).direct.fit("y", learner=calling(note), **arguments)
+    assert [n_inner for _, n_inner in seen] == [1]
+
+
+def test_a_joblib_worker_keeps_to_its_share(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    jobs = [joblib.delayed(threads.n_threads)()] * 2
+    assert joblib.Parallel(2, backend="threading")(jobs) == [1, 1]
+    assert threads.n_threads() == 4
+
+
+def test_lightgbm_follows_openmp_unless_it_is_given_a_number():
+    lightgbm = pytest.importorskip("lightgbm")
+    for given, used in [(None, 0), (-1, 0), (2, 2)]:
+        learner = lightgbm.LGBMRegressor(n_estimators=1, verbose=-1, n_jobs=given)
+        model = panel().direct.fit("y", learner=learner, pool=...)
+        assert model.learner(1).booster_.params["num_threads"] == used
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal to a thread")
+@either
+def test_an_interrupt_ends_all_work(chunks):
+    calls, first = [], threading.Lock()
+
+    def slow():
+        calls.append(None)
+        if len(calls) > 4 and first.acquire(blocking=False):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        time.sleep(0.05)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            stores(chunks).direct.fit("y", horizon=20, learner=calling(slow))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    count = len(calls)
+    time.sleep(0.15)
+    assert len(calls) == count < 40
+
+
+@either
+def test_numpy_error_settings_reach_the_threads(chunks):
+    with np.errstate(divide="ignore"):
+        stores(chunks).direct.fit("y", learner=calling(lambda: np.ones(1) / 0))
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "limit", "use", "prefix"),
+    [
+        ("0::/", "", "memory.max", "memory.current", ""),
+        ("0::/job/step", "job", "memory.max", "memory.current", ""),
+        (
+            "4:memory:/docker/1",
+            "memory",
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_",
+        ),
+    ],
+)
+def test_a_container_limits_the_free_memory(
+    monkeypatch, tmp_path, membership, folder, limit, use, prefix
+):
+    monkeypatch.setattr(memory, "MEMBERSHIPS", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    assert memory.available_memory() > 10**6
+    (tmp_path / "cgroup").write_text(f"1:cpu:/\n{membership}\n")
+    (group := tmp_path / folder).mkdir(exist_ok=True)
+    (group / use).write_text("700\n")
+    (group / "memory.stat").write_text(f"anon 500\n{prefix}inactive_file 200\n")
+    (group / limit).write_text("max\n")
+    assert memory.available_memory() > 10**6
+    (group / limit).write_text("1000\n")
+    assert memory.available_memory() == 500
