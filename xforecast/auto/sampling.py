@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from xforecast.blocks.schedulers import compute
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis, Layout
 from xforecast.labels.source import Source
@@ -59,9 +60,9 @@ def _spread(count: int, size: int) -> np.ndarray:
 
 
 def _load(source: Source, places: Places) -> Source:
-    return replace(source, data=source.data.isel(places).compute())
+    return replace(source, data=compute(source.data.isel(places)).load())
 
 
 def _has_data(source: Source, axes: Sequence[Axis]) -> np.ndarray:
-    present = source.variable.notnull().any(source.dim)
+    present = compute(source.variable.notnull().any(source.dim))
     return present.transpose(*(axis.name for axis in axes)).values

@@ -32,7 +32,7 @@ def compute(lazy: Nested) -> Nested:
 def _locally(arrays: list[Any]) -> list[Any]:
     scheduler, targets = get_scheduler(collections=arrays), {}
     if scheduler in (dask.threaded.get, dask.get):  # their tasks share this process's memory
-        large = {n: a for n, a in enumerate(arrays) if getattr(a, "nbytes", 0) > JOINED_BYTES}
+        large = {n: a for n, a in enumerate(arrays) if _is_large_array(a)}
         targets = {n: np.empty(array.shape, array.dtype) for n, array in large.items()}
     wanted = [_stored(a, targets[n]) if n in targets else a for n, a in enumerate(arrays)]
     with one_blas_thread, ExitStack() as stack:
@@ -41,6 +41,10 @@ def _locally(arrays: list[Any]) -> list[Any]:
             # dask's own threads would work on after an error or an interrupt.
             options["pool"] = stack.enter_context(thread_pool(n_threads()))
         return [targets.get(n, done) for n, done in enumerate(dask.compute(*wanted, **options))]
+
+
+def _is_large_array(lazy: Any) -> bool:
+    return hasattr(type(lazy), "numblocks") and lazy.nbytes > JOINED_BYTES
 
 
 def _stored(array: Any, target: np.ndarray) -> Any:

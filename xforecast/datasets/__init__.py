@@ -111,4 +111,6 @@ def el_nino() -> xr.Dataset:
 
 def _load(name: str) -> xr.Dataset:
     # Drop the file's encoding: its time units could not hold resampled or shifted times.
-    return xr.load_dataset(Path(__file__).with_name(f"{name}.nc"), engine="netcdf4").drop_encoding()
+    path = Path(__file__).with_name(f"{name}.nc")
+    # Left to its default, decode_timedelta adds a warning filter.
+    return xr.load_dataset(path, engine="netcdf4", decode_timedelta=False).drop_encoding()
