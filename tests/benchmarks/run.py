@@ -37,6 +37,8 @@ TABLES = {
         hierarchy.reconciled,
         hierarchy.reconciling_cost,
         scale.out_of_core,
+        scale.growth,
+        scale.lazy_auto,
         scale.streaming,
         scale.global_grid,
         sweep.every_call,

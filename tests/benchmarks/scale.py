@@ -32,6 +32,25 @@ def out_of_core(folder):
                 yield {**row, "seconds": took, "times the mean": took / mean, "MB": memory}
 
 
+def growth(folder):
+    """Fit and forecast the store that is chunked by time, at a quarter, half and all its size."""
+    for rows in (SHAPE[1] // 4, SHAPE[1] // 2, SHAPE[1]):
+        with tempfile.TemporaryDirectory() as scratch:
+            alone(_write, "zarr by time", Path(scratch), rows)
+            took, memory = alone(_timed, _per_series, Path(scratch))
+            yield {"series": rows * SHAPE[2], "seconds": took, "MB": memory}
+
+
+def lazy_auto(folder):
+    """Set ``auto`` against ``fit`` on 1.6 GB."""
+    for layout in ("zarr by series", "zarr by time"):
+        with tempfile.TemporaryDirectory() as scratch:
+            alone(_write, layout, Path(scratch), SHAPE[1] * 2 // 5)
+            fit, _ = alone(_timed, _fit, Path(scratch))
+            took, memory = alone(_timed, _auto, Path(scratch))
+            yield {"layout": layout, "seconds": took, "times fit": took / fit, "MB": memory}
+
+
 def streaming(folder):
     """Fit lazily, forecast and write, on half the series and on all."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -66,8 +85,9 @@ def _labelled(values):
     return xr.Dataset({"t": (("time", "y", "x"), values)}, coords)
 
 
-def _write(layout, scratch):
-    noise = da.random.default_rng(0).standard_normal(SHAPE, chunks=LAYOUTS[layout], dtype="f4")
+def _write(layout, scratch, rows=SHAPE[1]):
+    shape = SHAPE[0], rows, SHAPE[2]
+    noise = da.random.default_rng(0).standard_normal(shape, chunks=LAYOUTS[layout], dtype="f4")
     data = _labelled(noise + np.sin(np.arange(SHAPE[0], dtype="f4") / 58)[:, None, None] * 5)
     if layout.startswith("zarr"):
         data.to_zarr(scratch / "grid.zarr", consolidated=False)
@@ -90,6 +110,14 @@ def _timed(job, scratch, *arguments):
 
 def _mean(data, scratch):
     data.mean("time").compute()
+
+
+def _fit(data, scratch):
+    data.direct.fit("t", **ARGUMENTS)
+
+
+def _auto(data, scratch):
+    data.direct.auto("t", horizon=ARGUMENTS["horizon"], progress=False)
 
 
 def _per_series(data, scratch):

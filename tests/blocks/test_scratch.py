@@ -13,6 +13,7 @@ import pytest
 import xarray as xr
 
 import xforecast  # noqa: F401
+from xforecast.auto import sampling
 from xforecast.blocks import chunking, schedulers, scratch
 
 VALUES = np.random.default_rng(0).normal(size=(60, 7, 5)).astype("f4")
@@ -46,6 +47,13 @@ def test_each_chunk_is_read_once_and_no_file_is_left(store, tmp_path, pool):
         check_fit(data, pool=pool)
     assert passes() == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_auto_reads_each_chunk_a_few_times_whatever_its_members(store, monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_VALUES", 250)
+    data, passes = store
+    assert len(data.direct.auto(horizon=2, across_series=False).members) > 1
+    assert passes() <= 4
 
 
 class FullDisk(io.BytesIO):
