@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import psutil
 import xarray as xr
 
+from xforecast.memory import available_memory
 from xforecast.tables.lookup import to_array, whole_as_integers
 
 # Below this size, empty cells do no harm.
@@ -68,7 +68,7 @@ def check_size(
     combinations = math.prod(list(sizes.values())[timed:])
     if n_bytes <= _SMALL_GRID_BYTES:
         return
-    too_large = n_bytes > psutil.virtual_memory().available
+    too_large = n_bytes > available_memory()
     if not (too_large or combinations > 10 * n_series or cells > 100 * n_rows):
         return
     remedy = "Round the stamps to a shared clock, or read fewer series or columns at a time."
