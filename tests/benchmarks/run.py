@@ -39,6 +39,8 @@ TABLES = {
         hierarchy.reconciling_cost,
         newcomers.new_series,
         scale.out_of_core,
+        scale.growth,
+        scale.lazy_auto,
         scale.streaming,
         scale.global_grid,
         sweep.every_call,
