@@ -175,6 +175,7 @@ def spelled(spelling):
     "spelling",
     [
         *["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%m-%d-%y", "%d. %m. %Y"],
+        *["%d.%m.%y", "%d-%b-%y", "%a %d/%m/%Y", "%Y-%m-%d %a"],
         *["%d %B %Y", "%b %d, %Y", "%A, %B %d, %Y", "%b %d, %Y, %I:%M %p"],
         *["%Y-%m-%dT%H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H.%M.%S"],
         *["%Y-%m-%d %H:%M:%S,%f", "%d/%m/%Y %I %p", "%m/%d/%Y %I:%M\u202f%p"],
@@ -188,8 +189,7 @@ def test_date_spellings(spelling):
 @pytest.mark.parametrize(
     "spelling",
     [
-        *["%d.%m.%y", "%d-%b-%y", "%a %d/%m/%Y", "%Y-%m-%d %a", "%H:%M %d/%m/%Y"],
-        *["%Y-%m-%d %Hh%M", "%d/%m/%Y %H", "%d%b%Y:%H:%M:%S"],
+        *["%H:%M %d/%m/%Y", "%Y-%m-%d %Hh%M", "%d/%m/%Y %H", "%d%b%Y:%H:%M:%S"],
     ],
 )
 def test_other_spellings_ask_for_their_format(spelling):
@@ -197,8 +197,6 @@ def test_other_spellings_ask_for_their_format(spelling):
     with pytest.raises(ValueError, match="date_format="):
         stamps(text)
     assert stamps(text, date_format=spelling) == days
-    if spelling.endswith("%y"):
-        assert stamps(text, dayfirst=True) == days
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m", "%b %Y", "%m/%Y", "%YQ%q", "Q%q %Y", None])

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from xforecast.labels.clock_finding import find_clock
 from xforecast.tables.lookup import once_each, refuse_rows
 
 MONTH_NAME = "(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_WEEKDAY = r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 #: What pandas would guess wrongly or not at all. A space stands for any punctuation.
 _FORMATS = (
     *("%Y %m %d", "%Y %m", "%m %Y", "%Y M %m", "%Y Q %q", "Q %q %Y", "%G W %V"),
@@ -60,7 +62,8 @@ def times_of_day(text: pd.Series) -> pd.TimedeltaIndex:
 
 def _days(text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
     """Take the one reading that fits the most rows."""
-    words, full_year = text.str.findall(r"\d+|[^\W\d_]+").str.join(" "), text.str.contains(r"\d{4}")
+    words = text.str.replace(_WEEKDAY, "", regex=True).str.findall(r"\d+|[^\W\d_]+").str.join(" ")
+    full_year = text.str.contains(r"\d{4}")
     readings = {f: parse_as(words, f) for f in _FORMATS if not f.startswith(_RULED_OUT[dayfirst])}
     # pandas' own guess is safe only where it need not invent a year, or choose a month or a zone.
     named = full_year & text.str.contains(MONTH_NAME) & (words.str.count(r"\d+") <= 2)
@@ -70,6 +73,8 @@ def _days(text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
     elsewise = dates.isna() & np.any([other.notna() for other in readings.values()], axis=0)
     problem = f"Some dates are not written like {text.iloc[dates.notna().argmax()]!r}"
     refuse_rows(text, elsewise, problem, "Write them all in one order and form.")
+    if dates.notna().all() and not best.startswith("%y"):
+        fitting = {f: d for f, d in fitting.items() if f[:2] != "%y" or _rivals(d, dates, text)}
     # A two-digit year in front is rare enough that it may be a slip, even as the only reading.
     if any(f.startswith("%y") or not other.equals(dates) for f, other in fitting.items()):
         spans = (f"{_ORDERS[f[:2]]}, {d.min():%F} to {d.max():%F}" for f, d in fitting.items())
@@ -79,3 +84,21 @@ def _days(text: pd.Series, dayfirst: bool | None) -> pd.DatetimeIndex:
     remedy = "Write four-digit years, or give date_format= with %y for 1969 to 2068."
     refuse_rows(text, ~full_year & (dates.year >= 2050), "The century is unclear", remedy)
     return dates
+
+
+def _rivals(year_first: pd.DatetimeIndex, year_last: pd.DatetimeIndex, text: pd.Series) -> bool:
+    """Tell whether dates such as 22.01.05 make as good a clock with the year in front."""
+    # The days of one month are as regular as one day of many years. Then the year is last, unless
+    # hyphens, or a last field that starts or ends a month, suggest otherwise.
+    hinted = text.str.match(r"\d+-\d").any() or year_first.day.isin([1, 30, 31]).all()
+    lead = _regularity(year_first) - _regularity(year_last)
+    return lead > 0 or (lead == 0 and (hinted or np.ptp(year_first.day) > np.ptp(year_last.day)))
+
+
+def _regularity(dates: pd.DatetimeIndex) -> float:
+    """Return the share of their clock's stamps that dates fill, or 0 if they follow no clock."""
+    dates = dates.unique()
+    try:
+        return len(dates) / (np.ptp(find_clock(dates).ticks(dates)) + 1)
+    except ValueError:
+        return 0
