@@ -6,21 +6,40 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+import xarray as xr
+from dask.base import is_dask_collection
+from dask.delayed import delayed
 
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
+from xforecast.labels.source import Data
+
+#: With more data and first forecasts than this, each block's work is worth a task of its own.
+ONE_TASK_BYTES = 2**28
 
 #: Gives each response's (*series, step, origin) forecasts of the horizon.
 Round = Callable[[Inputs, range], Mapping[str, Array]]
 
 
 def fed_back(
-    forecast: Round, inputs: Inputs, origins: range, n_steps: int, past_read: int | None
+    forecast: Round,
+    inputs: Inputs,
+    origins: range,
+    n_steps: int,
+    past_read: int | None,
+    computed: bool = False,
 ) -> dict[str, Array]:
     """Forecast whole rounds of the horizon up to ``n_steps``, each from those before it.
 
     ``past_read`` counts the times that a forecast reads, or is None if it reads them all.
+    ``computed`` says that the models hold no lazy arrays.
     """
+    given = inputs.source.data, inputs.history, inputs.future
+    if computed and len(origins) > 1 and any(map(is_dask_collection, given)):
+        first = forecast(inputs, origins)
+        held = sum(data.nbytes for data in (*given, *first.values()) if data is not None)
+        if any(map(is_dask_collection, first.values())) and held <= ONE_TASK_BYTES:
+            return _in_one_task(forecast, inputs, first, origins, n_steps, past_read)
     # Earlier origins have no data, and no place on the panel of a single round.
     early = min(len(range(origins.start, inputs.first, origins.step)), len(origins) - 1)
     origins = origins[early:]
@@ -37,6 +56,31 @@ def fed_back(
     order = np.argsort(np.concatenate([origins[at] for at in phases]))
     order = np.pad(order, (early, 0), "edge")  # these stand-ins are blanked with the rest
     return {k: np.concatenate([path[k] for path in paths], axis=-1)[..., order] for k in first}
+
+
+def _in_one_task(
+    forecast: Round,
+    inputs: Inputs,
+    first: Mapping[str, Array],
+    origins: range,
+    n_steps: int,
+    past_read: int | None,
+) -> dict[str, Array]:
+    """Feed back lazily but in memory, in place of a graph for every round of every run."""
+    from dask.array import from_delayed
+
+    source = replace(inputs.source, data=xr.Dataset())
+    bare = replace(inputs, source=source, history=None, future=None)
+
+    def run(data: xr.Dataset, history: Data | None, future: Data | None) -> dict[str, Array]:
+        loaded = replace(bare, source=replace(source, data=data), history=history, future=future)
+        return fed_back(forecast, loaded, origins, n_steps, past_read)
+
+    made = delayed(run, pure=False)(inputs.source.data, inputs.history, inputs.future)
+    return {
+        name: from_delayed(made[name], (*like.shape[:-2], n_steps, len(origins)), like.dtype)
+        for name, like in first.items()
+    }
 
 
 def _carried_on(

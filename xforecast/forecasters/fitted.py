@@ -320,9 +320,8 @@ class Fitted:
 
         past = max(m.needs.past_read + m.forecaster.extra_past for m in models.values())
         n_steps = needs.steps_up_to(job.steps[-1])[-1]
-        return fed_back(
-            one_round, job.inputs, job.origins, n_steps, None if needs.reads_whole_past else past
-        )
+        read = None if needs.reads_whole_past else past
+        return fed_back(one_round, job.inputs, job.origins, n_steps, read, not self.is_lazy)
 
     @property
     def _arrays(self) -> list[Array]:
