@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 
 import xforecast as xf
+from xforecast.forecasters import feedback
 from xforecast.kernels import modes
 
 
@@ -87,11 +88,12 @@ def test_modes_times_their_strengths_rebuild_the_field():
     np.testing.assert_allclose(rebuilt, data[:-1], atol=0.3)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("lazy", [False, True])
-def test_randomised_modes_agree_with_exact_ones(monkeypatch, lazy):
+def test_randomised_modes_agree_with_exact_ones(monkeypatch, lazy, dtype):
     data = field(lat=np.arange(-40, 40, 10), lon=np.arange(0, 90, 10))
     monkeypatch.setattr(modes, "EXACT_SIDE", 10)
-    model = fitted(data.chunk(lat=3) if lazy else data, xf.EOF(3))
+    model = fitted((data.chunk(lat=3) if lazy else data).astype(dtype), xf.EOF(3))
     assert_equal_but_for_sign(
         strengths(data, model), principal_components(data, data, 3)[0][:-1], 1e-4
     )
@@ -171,10 +173,19 @@ def test_a_call_that_lacks_cells_says_so_and_lazy_calls_compute_nothing(feature)
         model.forecast(data.isel(lon=slice(3)))
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
         lazy = model.predict(data.chunk(lon=2, time=30), steps=3)
+    assert len(lazy.data.dask) < 200
     xr.testing.assert_allclose(lazy.compute(), model.predict(data, steps=3))
     one = data.direct.prepare(model).isel(lat=0, lon=1)
     xr.testing.assert_allclose(one.table(2), data.direct.prepare(model).table(2).isel(lat=0, lon=1))
     xr.testing.assert_allclose(one.model.predict(one.data), model.predict(data).isel(lat=0, lon=1))
+
+
+def test_a_field_too_large_for_one_task_is_fed_back_by_blocks(monkeypatch):
+    data = field(12)
+    model = fitted(data, xf.EOF(2))
+    monkeypatch.setattr(feedback, "ONE_TASK_BYTES", 0)
+    lazy = model.predict(data.chunk(lon=3), steps=2)
+    xr.testing.assert_allclose(lazy.compute(), model.predict(data, steps=2))
 
 
 def test_group_means_are_those_of_the_values_present():

@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 import xforecast as xf
 from samples import panel, series
+from xforecast.learners.linear import lagged, rowwise
 from xforecast.learners.linear import linear_engine as engine
-from xforecast.learners.linear import rowwise
 from xforecast.learners.linear.solve import PENALTIES
 
 ARGUMENTS = {"horizon": [1, 4], "response_lags": 5, "predictors": {"seen": 2}}
@@ -52,6 +52,31 @@ def test_coefficients_equal_scikit_learns(route, learner, pool, gaps):
             theirs = clone(learner).fit(X, y)
             np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
         np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-10)
+
+
+@pytest.mark.parametrize(("cached", "learner"), [(1, Ridge()), (3_000, "linear"), (10**6, Ridge())])
+@pytest.mark.parametrize("sharing", [{}, {"pool": ...}, {"pool": "item"}], ids=str)
+@pytest.mark.parametrize("strategy", ["direct", "multioutput"])
+def test_lagged_products_of_many_channels_equal_the_rows(
+    monkeypatch, strategy, sharing, cached, learner
+):
+    data, rng = panel(n_times=120), np.random.default_rng(0)
+    data = data.assign(
+        y=data.y.astype("f4"),
+        kind=data.price.copy(data=rng.choice(list("abc"), data.price.shape)),
+        common=("time", 1e6 + rng.normal(size=120)),
+    )
+    features = [xf.EOF(2, lags=2), xf.Neighbours(dims="item"), xf.Rolling(5), xf.Fourier(9, 1)]
+    arguments = {"leading": {"price": [0, 2], "common": [0, 1], "kind": [0]}, "features": features}
+    arguments |= {"learner": learner, "strategy": strategy, **sharing, **ARGUMENTS}
+    monkeypatch.setattr(engine, "rowwise_cost", lambda *_: 0)
+    expected = data.direct.fit("y", **arguments)
+    monkeypatch.setattr(engine, "rowwise_cost", lambda *_: np.inf)
+    monkeypatch.setattr(engine, "rowwise_moments", None)
+    monkeypatch.setattr(lagged, "CACHED_VALUES", cached)
+    found = data.direct.fit("y", **arguments)
+    xr.testing.assert_allclose(found.coefficients, expected.coefficients, rtol=0, atol=1e-9)
+    xr.testing.assert_allclose(found.intercept, expected.intercept, rtol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(4))

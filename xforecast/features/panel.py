@@ -36,10 +36,23 @@ class Panel:
         """How many series it holds."""
         return len(self.channels[TARGET])
 
+    @property
+    def shared(self) -> frozenset[Channel]:
+        """The channels that are one row, broadcast to every series."""
+        return frozenset(key for key, v in self.channels.items() if len(distinct(v)) < len(v))
+
     def take(self, series: np.ndarray) -> Panel:
-        """Select series. A run of neighbours is a view."""
-        rows = as_slice(series)
-        return replace(self, channels={key: v[rows] for key, v in self.channels.items()})
+        """Select series, each at most once. What is shared, or a run of neighbours, is a view."""
+        rows, shared = as_slice(series), self.shared
+        channels = {
+            k: v[slice(len(series)) if k in shared else rows] for k, v in self.channels.items()
+        }
+        return replace(self, channels=channels)
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """Return a channel's one row if it is broadcast to every series, or else all its rows."""
+    return values if values.strides[0] else values[:1]
 
 
 def counted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

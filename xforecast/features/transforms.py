@@ -95,6 +95,8 @@ class Standardize(ValueTransform):
 
 def series_mean(values: np.ndarray) -> np.ndarray:
     """Average each series' present values into (series, 1); NaN if it has none."""
+    if values.size and not np.isnan(total := values.sum(axis=-1, keepdims=True)).any():
+        return total / values.shape[-1]
     present = ~np.isnan(values)
     count = np.count_nonzero(present, axis=-1, keepdims=True)
     total = np.where(present, values, 0.0).sum(axis=-1, keepdims=True)

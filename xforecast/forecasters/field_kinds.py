@@ -41,7 +41,7 @@ class Modes(Field):
         """Find the modes. Labels of the dimensions that they do not span count as more times."""
         state, n, others = dict(self.state), self.feature.n, self._layout.shared_axes
         weighted, area = state.pop(FIELD), cell_areas(source)[..., None]
-        weighted *= np.sqrt(area)
+        weighted *= np.sqrt(area).astype(weighted.dtype)
         shape = collapse(source.shape, others)
         last = range(-1 - len(others), -1)
         weighted = np.moveaxis(weighted, others, last).reshape(math.prod(shape), -1)
@@ -51,12 +51,13 @@ class Modes(Field):
                 f"{weighted.shape[1]:,} times have. Ask for fewer."
             )
         scores = leading_scores(weighted, n, stepwise=not lazy)
-        loadings = weighted @ (scores if lazy else compute(scores)) / weighted.shape[1]
-        total = np.einsum("ct,ct->", weighted, weighted) / weighted.shape[1]
+        scores = (scores if lazy else compute(scores)).astype(weighted.dtype)
+        loadings = (weighted @ scores).astype(float) / weighted.shape[1]
+        total = np.einsum("ct,ct->", weighted, weighted, dtype=float) / weighted.shape[1]
         state[SHARES] = (loadings**2).sum(axis=0) / (total + 1e-300)
         state[AREA] = area = np.broadcast_to(area.mean(others, keepdims=True), (*shape, 1)).copy()
         # The sign of a mode is arbitrary, so make its strongest part positive.
-        loadings = loadings * np.where((loadings**3).sum(axis=0) < 0, -1, 1)
+        loadings = loadings * np.where((loadings**2 * loadings).sum(axis=0) < 0, -1, 1)
         state[PATTERNS] = loadings.reshape(*shape, n) / np.sqrt(np.where(area > 0, area, np.inf))
         present = (~np.isnan(state[MEAN])).sum(others, keepdims=True)
         state[MEAN] = np.nansum(state[MEAN], others, keepdims=True) / np.where(

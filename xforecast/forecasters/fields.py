@@ -22,6 +22,7 @@ from xforecast.features.needs import Needs
 from xforecast.kernels.assembly import LEARNT
 from xforecast.kernels.field_channels import MEAN, key_of
 from xforecast.kernels.field_passes import Centring, Transforming
+from xforecast.kernels.modes import is_exact
 from xforecast.kernels.tiles import Array, Arrays, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Axis, Layout
@@ -49,7 +50,8 @@ class Field(ABC):
         whole = inputs.of_all_series(design.response)
         assembly, data, _ = whole.assemble(Needs((design,), design.weights), 1)
         n_times = assembly.stop - assembly.start
-        kernel = Centring(assembly, design, n_times, float, n_held_out, cls.learns_from_values)
+        dtype = float if is_exact(data.size, n_times) else whole.source.dtype
+        kernel = Centring(assembly, design, n_times, dtype, n_held_out, cls.learns_from_values)
         state = {str(name): array for name, array in map_series(kernel, data).items()}
         axes = Layout.of(whole.source, None, None).axes
         field = cls(feature, design, axes, whole.first, state).completed(whole.source, lazy)

@@ -29,6 +29,7 @@ NAIVE_ERROR = "naive_error"  # each series' seasonal-naive error in training
 NEVER_NEGATIVE = "never_negative"
 GROUP = "group"
 RANK = "rank"
+RUN_OF_TIMES = 400
 
 
 class Piece(NamedTuple):
@@ -77,7 +78,7 @@ class Assembly:
         else:
             values[...] = np.nan
         for part, slots in parts:
-            values[:, slots] = part
+            _place(part, values, slots)
         return refuse_infinite(values, name) if numeric else values
 
     def issue(self, tile: Tile, name: str, step: int) -> np.ndarray:
@@ -121,11 +122,13 @@ class Assembly:
         for feature, variable in design.across.items():
             own = channels["value", design.response][:, self.times]
             for label, part in zip(feature.labels, field_channels(feature, tile, own), strict=True):
-                name, values = f"{variable}_{label}", np.empty((len(part), self.width))
-                values[:, : self.start] = values[:, self.stop :] = np.nan
-                values[:, self.times], channels["across", name] = part, values
+                name = f"{variable}_{label}"
+                values = np.empty((*part.shape[:-1], self.width), part.dtype)
+                values[..., : self.start] = values[..., self.stop :] = np.nan
+                values[..., self.times] = part
+                channels["across", name] = values = values.reshape(-1, self.width)
                 if design.centre_window and variable == design.response:
-                    channels["level", name] = recent_level(design, values)
+                    channels["level", name] = recent_level(design, values.astype(float))
         for name in (*design.issued, *design.spreads):
             for step in self.issued_steps:
                 channels["issue", name, step] = self.issue(tile, name, step)
@@ -165,6 +168,17 @@ class Assembly:
     def issued_steps(self) -> tuple[int, ...]:
         """The steps that issued forecasts are read for."""
         return self.needs.steps_up_to(self.n_steps)
+
+
+def _place(part: np.ndarray, values: np.ndarray, slots: slice | np.ndarray) -> None:
+    """Copy (series, time) values to their slots."""
+    if not isinstance(slots, slice) or len(part) == 1 or part.strides[1] <= part.strides[0]:
+        values[:, slots] = part
+        return
+    # Where time varies slowest in memory, a run of times at once stays in the cache.
+    for first in range(0, part.shape[1], RUN_OF_TIMES):
+        run = np.s_[:, first : first + RUN_OF_TIMES]
+        values[:, slots][run] = part[run]
 
 
 def learnt_in(tile: Tile, design: Design) -> np.ndarray:

@@ -19,7 +19,7 @@ def key_of(feature: AcrossSeries, name: Hashable) -> Hashable:
 
 
 def field_channels(feature: AcrossSeries, tile: Tile, own: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield (series or 1, time) values for each label. ``own`` is what the series' lags read."""
+    """Yield (*series or 1, time) values for each label. ``own`` is what the series' lags read."""
     if isinstance(feature, EOF):
         yield from tile.flat(key_of(feature, FIELD)).swapaxes(0, 1)
     elif isinstance(feature, GroupMean):
@@ -27,10 +27,10 @@ def field_channels(feature: AcrossSeries, tile: Tile, own: np.ndarray) -> Iterat
         place = tile.index_into(tile.arrays[key].shape[: len(tile.shape)])
         yield tile.compact(key)[place, tile.flat(key_of(feature, MEMBERSHIP))]
     else:
-        own_mean = tile.flat(key_of(feature, MEAN))
+        own, own_mean = own.reshape(*tile.shape, -1), tile.arrays[key_of(feature, MEAN)]
         for offset in feature.offsets:
-            values, mean = (tile.flat(key_of(feature, (name, offset))) for name in (FIELD, MEAN))
-            if (missing := np.isnan(values)).any():
+            values, mean = (tile.arrays[key_of(feature, (name, offset))] for name in (FIELD, MEAN))
+            if np.isnan(values.min()):
                 # A missing neighbour is taken to be as far from its own mean as the cell is.
-                values = np.where(missing, own + np.nan_to_num(mean - own_mean), values)
-            yield values
+                values = np.where(np.isnan(values), own + np.nan_to_num(mean - own_mean), values)
+            yield np.broadcast_to(values, own.shape)

@@ -66,7 +66,7 @@ class Centring(Transforming):
     @property
     def outputs(self) -> Outputs:
         """What is learnt, and the values if they are wanted."""
-        kept = {FIELD: ((self.n_times - self.n_held_out,), float)} if self.keeps_values else {}
+        kept = {FIELD: ((self.n_times - self.n_held_out,), self.dtype)} if self.keeps_values else {}
         learnt = {LEARNT: ((self.design.n_learnt,), float)} if self.design.n_learnt else {}
         return {MEAN: ((1,), float), **learnt, **kept}
 
@@ -138,18 +138,20 @@ class Projecting(_Summing):
         n_places = self._places(tile)[-1] + 1
 
         def by_place(array: np.ndarray) -> np.ndarray:
-            rows = np.broadcast_to(array, (tile.size, array.shape[-1]))
+            rows = array if len(array) == tile.size else array.repeat(tile.size, axis=0)
             return (rows if n_places == 1 else rows[order]).reshape(n_places, -1, array.shape[-1])
 
         values = by_place(self.transforming(tile)[FIELD] - tile.flat(MEAN))
         patterns = by_place(tile.flat(PATTERNS))
         weighted = patterns * by_place(tile.flat(AREA))
-        gaps = np.isnan(values) & weighted.any(axis=-1, keepdims=True)
+        values[~weighted.any(axis=-1)] = 0
+        gaps = np.isnan(values)
         lost = np.zeros((n_places, 1, self.n_parts, self.n_parts))
         if gaps.any():
             pairs = (weighted[..., None] * patterns[..., None, :]).reshape(*gaps.shape[:2], -1)
             lost = (gaps.mT @ pairs).reshape(n_places, -1, self.n_parts, self.n_parts)
-        return {}, (weighted.mT @ _or_zero(values), (weighted.mT @ patterns)[:, None], lost)
+            values[gaps] = 0
+        return {}, (weighted.mT @ values, (weighted.mT @ patterns)[:, None], lost)
 
     def solve(self, summary: tuple[np.ndarray, ...], n_places: int) -> Arrays:
         """Solve each time's normal equations. With no cell present, the strengths are missing."""
@@ -162,4 +164,4 @@ class Projecting(_Summing):
 
 
 def _or_zero(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), 0.0, values)
+    return np.where(missing, 0.0, values) if (missing := np.isnan(values)).any() else values

@@ -93,8 +93,10 @@ class Fitting:
         """How many series to summarise at a time."""
         return self.engine.tile_size(self.measuring.assembly.width, bool(self.shared))
 
+    @np.errstate()  # which also restores the size of the buffer
     def summarise(self, tile: Tile) -> tuple[Arrays, Any]:
         """Measure the tile's series, and reduce them to what the learner needs."""
+        np.setbufsize(512)  # NumPy copies the series through its buffer if they are shorter
         assembly, design = self.measuring.assembly, self.engine.design
         response = assembly.variable(tile, design.response)
         measured = self.measuring.measure(tile, response)

@@ -13,6 +13,11 @@ N_SPARE, N_ROUNDS = 20, 5  # the extra modes and the power iterations of the ran
 FAINT = 1e-12  # a mode with less than this share of the first one's variance is rounding
 
 
+def is_exact(n_cells: int, n_times: int) -> bool:
+    """Tell whether the modes are exact. If not, they are found in the data's own precision."""
+    return min(n_cells, n_times) <= EXACT_SIDE
+
+
 def leading_scores(weighted: Array, n: int, stepwise: bool) -> Array:
     """Return the (time, mode) strengths of the modes of centred (cell, time) values.
 
@@ -20,13 +25,15 @@ def leading_scores(weighted: Array, n: int, stepwise: bool) -> Array:
     read several times now, in place of being held in memory later.
     """
     n_cells, n_times = weighted.shape
-    if min(n_cells, n_times) > EXACT_SIDE:
+    if not is_exact(n_cells, n_times):
         singular, vectors = _randomised_svd(weighted, n, stepwise)
-        scores = vectors.T * singular
-    elif n_times <= n_cells:
-        scores = _leading_vectors(weighted.T @ weighted, n, scaled=True)
+        scores = vectors.T * singular.astype(float)
     else:
-        scores = weighted.T @ _leading_vectors(weighted @ weighted.T, n, scaled=False)
+        weighted = weighted.astype(float, copy=False)
+        if n_times <= n_cells:
+            scores = _leading_vectors(weighted.T @ weighted, n, scaled=True)
+        else:
+            scores = weighted.T @ _leading_vectors(weighted @ weighted.T, n, scaled=False)
     variances = (scores**2).mean(axis=0)
     return scores / np.sqrt(np.where(variances > FAINT * variances.max(), variances, np.inf))
 

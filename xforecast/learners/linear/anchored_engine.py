@@ -10,7 +10,7 @@ import numpy as np
 
 from xforecast.features.columns import TARGET, WEIGHT, Channel, Column, as_slice
 from xforecast.features.differences import Difference
-from xforecast.features.panel import Panel
+from xforecast.features.panel import Panel, distinct
 from xforecast.learners.engine import Outputs, Ownership, Parameters
 from xforecast.learners.linear.anchored_ridge import AnchoredRidge
 from xforecast.learners.linear.anchors import Lags
@@ -51,8 +51,8 @@ class AnchoredEngine(LinearEngine):
         panel, times = self._spikes.for_training(panel, jumps), np.s_[:, panel.start : panel.stop]
         low, high = ranges = np.empty((2, panel.n_series, len(self._ranged_channels)))
         for number, channel in enumerate(self._ranged_channels):
-            low[:, number] = np.fmin.reduce(panel.channels[channel][times], axis=-1)
-            high[:, number] = np.fmax.reduce(panel.channels[channel][times], axis=-1)
+            values = distinct(panel.channels[channel])[times]
+            low[:, number], high[:, number] = np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)
         weights = panel.channels[WEIGHT][times] if WEIGHT in panel.channels else None
         recent = recent_mean(panel.channels[TARGET][times], weights)
         extent = Extent.of(ownership.owner, jumps, level, recent, ranges)

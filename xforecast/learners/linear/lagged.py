@@ -1,136 +1,296 @@
 """Moments of gap-free series from lagged products, without building a single row.
 
-The cross-product of two lag columns is a sum of ``a[t] * b[t - d]`` over a range of times.
-Ranges differ only near the two ends of the data. So one dot product for each distance ``d``
-covers the middle, and running sums along the diagonals of the ends' outer products add the rest.
-Nothing is ever subtracted, so an extreme value harms only the entries it belongs to.
+The cross-product of two columns is a sum of ``a[t] * b[t - d]`` over a range of times. Ranges
+differ only near the two ends of the data. So one dot product for each pair of channels and each
+distance ``d`` covers the middle, and running sums add the ends. Nothing is ever subtracted, so an
+extreme value harms only the entries it belongs to.
+
+A channel that all series share is held once, and meets only the total of each pool.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement, pairwise, product
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from xforecast.features.columns import TARGET, Channel, Table
-from xforecast.features.panel import Panel
-from xforecast.learners.linear.moments import Moments, typical
+from xforecast.features.columns import Channel, Column, Table
+from xforecast.features.panel import Panel, distinct
+from xforecast.learners.linear.moments import Moments, sample_of, typical
+
+CACHED_VALUES = 2**17  # as many are centred and multiplied at a time
+ALL = slice(None)
+
+
+class Bundle(NamedTuple):
+    """Channels, or indicators of their categories, that columns read at the same offsets."""
+
+    readers: list[Column]  # one for each, at offset 0
+    shared: bool
+    places: np.ndarray  # (channel, offset): of the columns in a table
+    first: np.ndarray  # (table, offset): the first time that is read
+    stop: np.ndarray  # and the one after the last
+
+
+class Pairing(NamedTuple):
+    """The products of one bundle's ``a[t]`` with another's ``b[t - d]``."""
+
+    a: int
+    b: int | None  # None stands for a channel of ones, which gives plain sums
+    distances: range
+    head: range  # the times that only some sums begin with
+    tail: range
+    shape: tuple[int, int, int]  # (channel, channel, distance)
+
+    @property
+    def n_sums(self) -> int:
+        """How many running sums it gives: one for each way to begin, and for each way to end."""
+        return (len(self.head) + len(self.tail) + 2) * prod(self.shape)
 
 
 @dataclass(frozen=True)
 class LagPlan:
-    """Where each column's range begins in the first ``width`` times and ends in the last."""
+    """Which lagged products some tables need, and where each entry finds its own."""
 
-    channels: tuple[Channel, ...]
-    unread: tuple[int, ...]  # for each channel, the first times that no column reads
-    width: int
-    channel: np.ndarray  # (table, column)
-    first: np.ndarray  # (table, column)
-    last: np.ndarray  # (table, column)
-    count: np.ndarray  # (table,)
+    bundles: list[Bundle]
+    pairings: list[Pairing]
+    count: np.ndarray  # (table,): the rows of one series
 
     @classmethod
     def of(
-        cls, tables: Sequence[Table], n_times: int, same: dict[Channel, Channel]
+        cls,
+        tables: Sequence[Table],
+        n_times: int,
+        same: dict[Channel, Channel],
+        shared: Collection[Channel],
     ) -> LagPlan | None:
         """Plan for plain shifted columns. Return None for others, or for a short series."""
         columns = tables[0].columns
-        if any(c.baseline or c.factor or c.level is not None or c.reach is None for c in columns):
+        if any(
+            c.baseline or c.factor or c.role == "static" or c.channel[0] == "issue" for c in columns
+        ):
             return None
-        numbers: dict[Channel, int] = {}
-        named = [
-            [numbers.setdefault(same.get(c.channel, c.channel), len(numbers)) for c in t.columns]
-            for t in tables
-        ]
-        channel = np.array(named)
+        places: dict[tuple[Channel, int | None], list[int]] = {}
+        for place, column in enumerate(columns):
+            channel = same.get(column.channel, column.channel)
+            places.setdefault((channel, column.level), []).append(place)
         offset = np.array([[column.offset for column in table.columns] for table in tables])
         first = np.array([table.first_origin for table in tables])[:, None] + offset
-        beyond = np.array([table.last_step for table in tables])[:, None] - offset
-        width = int(max(first.max(), beyond.max())) + 1
-        if 2 * width > n_times:
+        count = n_times - np.array([table.first_origin + table.last_step for table in tables])
+        stop = first + count[:, None]
+        if first.min() < 0 or first.max() >= stop.min():
             return None
-        unread = tuple(int(first[channel == number].min()) for number in numbers.values())
-        count = n_times - first[:, 0] - beyond[:, 0]
-        return cls(tuple(numbers), unread, width, channel, first, width - 1 - beyond, count)
+        alike: dict[tuple[bool, bytes], list[tuple[Channel, int | None]]] = {}
+        for key, own in places.items():
+            alike.setdefault((key[0] in shared, offset[:, own].tobytes()), []).append(key)
+        bundles = []
+        for (is_shared, _), keys in alike.items():
+            readers = [Column("", "", "", 0, channel, level=level) for channel, level in keys]
+            at = np.array([places[key] for key in keys])
+            bundles.append(Bundle(readers, is_shared, at, first[:, at[0]], stop[:, at[0]]))
+        # The first of a pair is not shifted, and the fewer its offsets, the shorter the ends.
+        bundles.sort(key=lambda bundle: (bundle.shared, np.ptp(bundle.first)))
+        return cls(bundles, list(_pairings(bundles)), count)
 
-    def cost(self, n_times: int, pool_size: int) -> float:
+    @cached_property
+    def n_sums(self) -> int:
+        """How many running sums one owner takes."""
+        return sum(pairing.n_sums for pairing in self.pairings)
+
+    def cost(self, n_times: int, pool_size: int, n_series: int) -> float:
         """Estimate the nanoseconds for one series."""
-        pairs = len(self.channels) ** 2 * self.width
-        return pairs * (0.12 * n_times + self.width * (0.2 + 6 / pool_size))
+        cost = 3 * self.n_sums / pool_size + 3e4 * max(len(self.pairings) - 6, 0) / n_series
+        for pairing in self.pairings:
+            products = 0.12 * n_times * prod(pairing.shape) + 0.1 * pairing.n_sums
+            if self.bundles[pairing.a].shared:
+                cost += products / n_series
+            elif pairing.b is None:
+                cost += 12 * products  # for centring them too
+            else:
+                cost += products / (2 * pool_size if self.bundles[pairing.b].shared else 1)
+        return cost
 
     def gap_free(self, panel: Panel) -> np.ndarray:
         """Mark the series that have every value the columns read."""
-        totals = [
-            panel.channels[channel][:, panel.start + unread : panel.stop].sum(axis=-1)
-            for channel, unread in zip(self.channels, self.unread, strict=True)
+        least = np.zeros(panel.n_series)
+        for bundle in self.bundles:
+            times = slice(panel.start + bundle.first.min(), panel.start + bundle.stop.max())
+            for channel in dict.fromkeys(reader.channel for reader in bundle.readers):
+                least = np.minimum(least, distinct(panel.channels[channel])[:, times].min(axis=-1))
+        return ~np.isnan(least)
+
+    @cached_property
+    def end_times(self) -> np.ndarray:
+        """The times that the ends read. Any outside the data give sums that no entry needs."""
+        reached = [
+            np.arange(times.start - max(p.distances[-1], 0), times.stop - min(p.distances[0], 0))
+            for p in self.pairings
+            for times in (p.head, p.tail)
         ]
-        return ~np.isnan(sum(totals))
+        return np.unique(np.concatenate(reached))
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """Find each entry's two running sums, as (end, table, column, column or plain sum)."""
+        size, base = sum(bundle.places.size for bundle in self.bundles), 0
+        found = np.full((2, len(self.count), size + 1, size + 1), -1)
+        for pairing in self.pairings:
+            a, b = self.bundles[pairing.a], None if pairing.b is None else self.bundles[pairing.b]
+            distance = _distances(a, b) - pairing.distances.start
+            begins = pairing.head.stop - a.first
+            ends = len(pairing.head) + 1 + a.stop - pairing.tail.start
+            at = base + np.array([begins, ends])[..., None] * prod(pairing.shape) + distance
+            # Within a bundle, the entries of negative distances are left to symmetry.
+            at = np.where(distance < 0, np.iinfo(int).min, at)[:, :, None, :, None]
+            pair = np.arange(0, prod(pairing.shape), pairing.shape[2])
+            at = at + pair.reshape(pairing.shape[0], 1, -1, 1)
+            found[:, :, a.places[..., None, None], size if b is None else b.places] = at
+            base += pairing.n_sums
+        return np.maximum(found, found.mT)[:, :, :-1]
+
+
+def _distances(a: Bundle, b: Bundle | None) -> np.ndarray:
+    """Return how far each of a's columns is read after each of b's, as (table, offset, offset)."""
+    return a.first[..., None] - (a.first[..., None] if b is None else b.first[:, None])
+
+
+def _pairings(bundles: list[Bundle]) -> Iterator[Pairing]:
+    numbers = range(len(bundles))
+    for one, other in [*combinations_with_replacement(numbers, 2), *((n, None) for n in numbers)]:
+        a, b = bundles[one], None if other is None else bundles[other]
+        apart = _distances(a, b)
+        distances = range(0 if a is b else apart.min(), apart.max() + 1)
+        head, tail = (range(times.min(), times.max()) for times in (a.first, a.stop))
+        shape = len(a.readers), 1 if b is None else len(b.readers), len(distances)
+        yield Pairing(one, other, distances, head, tail, shape)
 
 
 def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
     """Measure series that are sorted by owner, with equally many for each."""
-    width, n_channels = plan.width, len(plan.channels)
-    n_times, pool_size = panel.stop - panel.start, len(panel.channels[TARGET]) // n_owners
-    values = np.empty((n_owners, pool_size, n_channels, n_times))
-    centre = np.empty((n_channels, n_owners))
-    for number, channel in enumerate(plan.channels):
-        series = panel.channels[channel][:, panel.start : panel.stop].reshape(
-            n_owners, pool_size, -1
-        )
-        middling = typical(typical(series[:, :: max(pool_size // 9, 1)])[..., 0])
-        np.subtract(series, middling[..., None], out=values[:, :, number])
-        centre[number] = middling[:, 0]
-
+    pools = n_owners, panel.n_series // n_owners
+    read = [_Centred(panel, bundle, pools) for bundle in plan.bundles]
+    ends = [one.values(times=plan.end_times % (panel.stop - panel.start)) for one in read]
     # From here the owners are the last axis, so that each operation runs over many of them.
-    head, head_sums = _outer_products(values[..., :width])
-    tail, tail_sums = _outer_products(values[..., -width:])
-    later = values[..., width:].copy()
-    values[..., -width:] = 0
-    middle_sums = values[..., width:].sum(axis=(1, 3)).T
-    stride = values.strides[-1]
-    earlier = as_strided(
-        values[..., width:],
-        (*values.shape[:-1], width, n_times - width),
-        (*values.strides[:-1], -stride, stride),
-        writeable=False,
-    )
-    middle = np.vecdot(later[:, :, :, None, None], earlier[:, :, None]).sum(axis=1)
-    middle = middle.transpose(1, 2, 3, 0)  # (later channel, earlier channel, distance, owner)
-
-    # The middle is added to each diagonal's first entry, so every running sum includes it.
-    head[:, -1, :, :] += middle[:, :, ::-1]
-    head[:, :-1, :, -1] += middle[:, :, :0:-1].transpose(1, 2, 0, 3)
-    for time in range(1, width):
-        head[:, -1 - time, :, :-1] += head[:, -time, :, 1:]
-        tail[:, time, :, 1:] += tail[:, time - 1, :, :-1]
-    head_sums = head_sums[:, ::-1].cumsum(axis=1)[:, ::-1] + middle_sums[:, None]
-    tail_sums = tail_sums.cumsum(axis=1)
-
-    size = n_channels * width
-    first, last = plan.channel * width + plan.first, plan.channel * width + plan.last
-    products = head.reshape(size**2, -1).take(first[..., None] * size + first[:, None], axis=0)
-    products += tail.reshape(size**2, -1).take(last[..., None] * size + last[:, None], axis=0)
-    sums = head_sums.reshape(size, -1)[first] + tail_sums.reshape(size, -1)[last]
-    count = np.broadcast_to(plan.count * pool_size, (n_owners, len(plan.count)))
-    return Moments.from_sums(
-        count,
-        count.astype(float),
-        centre[plan.channel].transpose(2, 0, 1),
-        sums.transpose(2, 0, 1),
-        products.transpose(3, 0, 1, 2),
-    )
+    ends = [np.ascontiguousarray(values.transpose(3, 2, 0, 1)) for values in ends]
+    running, done = np.empty((plan.n_sums, n_owners)), 0
+    for pairing, middle in zip(plan.pairings, _middles(plan, read, pools), strict=True):
+        a = ends[pairing.a]
+        b = np.ones((len(a), 1, 1, 1)) if pairing.b is None else ends[pairing.b]
+        if b.shape[-1] < pools[1]:
+            a = a * pools[1] if plan.bundles[pairing.a].shared else a.sum(axis=-1, keepdims=True)
+        out = running[done : (done := done + pairing.n_sums)].reshape(-1, *pairing.shape, n_owners)
+        out[0] = middle.transpose(1, 2, 3, 0)
+        _add_ends(a, b, plan.end_times, pairing, out)
+    products = running.take(plan.sources[0], axis=0)
+    products += running.take(plan.sources[1], axis=0)
+    products = products.transpose(3, 0, 1, 2)
+    centre = np.empty((n_owners, 1, products.shape[2]))
+    for bundle, one in zip(plan.bundles, read, strict=True):
+        centre[:, 0, bundle.places] = one.centre
+    count = np.tile(plan.count * pools[1], (n_owners, 1))
+    return Moments.from_sums(count, 1.0 * count, centre, products[..., -1], products[..., :-1])
 
 
-def _outer_products(end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sum each pool's (channel, time, channel, time, owner) products, and its plain values."""
-    n_owners, pool_size, n_channels, width = end.shape
-    flat = end.reshape(n_owners, pool_size, -1)
-    sums = np.ascontiguousarray(flat.sum(axis=1).T)
-    if pool_size == 1:
-        products = sums[:, None] * sums
-    else:
-        products = np.ascontiguousarray((flat.mT @ flat).transpose(1, 2, 0))
-    shape = (n_channels, width)
-    return products.reshape(*shape, *shape, -1), sums.reshape(*shape, -1)
+class _Centred:
+    """A bundle's channels, less a middling value for each owner."""
+
+    def __init__(self, panel: Panel, bundle: Bundle, pools: tuple[int, int]) -> None:
+        times, shape = range(panel.start, panel.stop), (1, 1) if bundle.shared else pools
+        channels = {r.channel: panel.channels[r.channel][: prod(shape)] for r in bundle.readers}
+        self.raw = [reader.read(channels, times).reshape(*shape, -1) for reader in bundle.readers]
+        sample = np.stack([sample_of(sample_of(one.mT).mT) for one in self.raw], 1, dtype=float)
+        centre = typical(sample)[..., 0]
+        self.centre = typical(centre) if shape[1] > 1 else centre  # (owner, channel, 1)
+
+    def values(
+        self, owners: slice = ALL, series: slice = ALL, times: slice | np.ndarray = ALL
+    ) -> np.ndarray:
+        """Return (owner, series, channel, time) values."""
+        parts = [one[owners, series, None, times] for one in self.raw]
+        values = np.empty((*parts[0].shape[:2], len(parts), parts[0].shape[-1]))
+        if len(parts) > 1:
+            parts = [np.concatenate(parts, axis=2, out=values)]
+        return np.subtract(parts[0], self.centre[owners, None], out=values)
+
+
+def _middles(plan: LagPlan, read: list[_Centred], pools: tuple[int, int]) -> list[np.ndarray]:
+    """Sum each pairing's products between its ends, as (owner, channel, channel, distance)."""
+    n_times = read[0].raw[0].shape[-1]
+    ones = np.ones((1, 1, 1, n_times))
+    shared = {n: read[n].values() for n, bundle in enumerate(plan.bundles) if bundle.shared}
+    own = {n: one for n, one in enumerate(read) if n not in shared}
+    totals = {n: np.zeros((pools[0], 1, len(own[n].raw), n_times)) for n in own if shared}
+    middles = [np.zeros((pools[0], *pairing.shape)) for pairing in plan.pairings]
+    pairs = list(zip(plan.pairings, middles, strict=True))
+    size = max(CACHED_VALUES // (n_times * sum(len(one.raw) for one in own.values()) or 1), 1)
+    for owners, series in product(_runs(pools[0], size // pools[1]), _runs(pools[1], size)):
+        values = {None: ones} | {n: one.values(owners, series) for n, one in own.items()}
+        for n, total in totals.items():
+            total[owners, 0] += values[n].sum(axis=1) if pools[1] > 1 else values[n][:, 0]
+        for pairing, middle in pairs:
+            if pairing.a in values and pairing.b in values:
+                middle[owners] += _middle(values[pairing.a], values[pairing.b], pairing)
+    totals |= {n: pools[1] * values for n, values in shared.items()}
+    for pairing, middle in pairs:
+        if pairing.a in shared or pairing.b in shared:
+            middle += _middle(totals[pairing.a], ({None: ones} | shared)[pairing.b], pairing)
+    return middles
+
+
+def _middle(a: np.ndarray, b: np.ndarray, pairing: Pairing) -> np.ndarray:
+    """Sum the products of (owner, series, channel, time) values over each pool."""
+    times = range(pairing.head.stop, pairing.tail.start)
+    a, delayed = a[..., times.start : times.stop], _delayed(b, 3, times, pairing.distances)
+    if len(b) < len(a) and pairing.b is not None:
+        products = a[:, 0].swapaxes(0, 1) @ delayed.reshape(-1, len(times)).T
+        return products.swapaxes(0, 1).reshape(len(a), *pairing.shape)
+    if len(pairing.distances) == 1 and b.shape[2] > 1:
+        # In halves, since BLAS's routine for a matrix times itself is slow for so few rows.
+        size = a.shape[2]
+        halves = [a[:, :, run] @ delayed[..., 0, :].mT for run in _runs(size, -(-size // 2))]
+        return np.concatenate(halves, axis=2).sum(axis=1)[..., None]
+    return np.vecdot(a[:, :, :, None, None], delayed[:, :, None]).sum(axis=1)
+
+
+def _add_ends(
+    a: np.ndarray, b: np.ndarray, held: np.ndarray, pairing: Pairing, out: np.ndarray
+) -> None:
+    """Run ``out`` back from the middle, which is its first row, and then on from 0.
+
+    The values are (time, channel, owner, series), at the times ``held``.
+    """
+    begins, ends = out[: len(pairing.head) + 1], out[len(pairing.head) + 1 :]
+    ends[0] = 0
+    for times, sums, terms in (pairing.head, begins, begins[:0:-1]), (pairing.tail, ends, ends[1:]):
+        if not times:
+            continue
+        first = int(held.searchsorted(times.start))
+        x = a[first : first + len(times), :, None, None]
+        y = _delayed(b, 0, range(first, first + len(times)), pairing.distances)
+        y = y.transpose(1, 2, 0, 3, 4)[:, None]
+        if a.shape[-1] == 1:
+            np.multiply(x[..., 0], y[..., 0], out=terms)
+        else:
+            np.vecdot(x, y, out=terms)
+        if sums[0].size < 200:
+            sums.cumsum(axis=0, out=sums)
+        else:  # several times faster for wide rows
+            for before, row in pairwise(sums):
+                row += before
+
+
+def _delayed(values: np.ndarray, axis: int, times: range, distances: range) -> np.ndarray:
+    """View the time axis of a contiguous array as (distance, time), at ``time - distance``."""
+    shape, strides, stride = list(values.shape), list(values.strides), values.strides[axis]
+    shape[axis : axis + 1] = len(distances), len(times)
+    strides.insert(axis, -stride)
+    return np.ndarray(shape, float, values, (times.start - distances.start) * stride, strides)
+
+
+def _runs(length: int, size: int) -> list[slice]:
+    return [slice(start, start + max(size, 1)) for start in range(0, length, max(size, 1))]

@@ -60,7 +60,9 @@ class LinearEngine(Engine):
     def tile_size(self, n_times: int, pooled: bool) -> int:
         """Keep a tile's working arrays near the size of the cache."""
         n_columns = len(self.tables[0].columns)
-        n_channels = len({column.channel for column in self.tables[0].columns})
+        kinds = [channel[0] for channel in {column.channel for column in self.tables[0].columns}]
+        # Those of the clock and of other series are mostly shared, or only passed through.
+        n_channels = len(kinds) - 7 * (kinds.count("clock") + kinds.count("across")) // 8
         squares = 0 if pooled else len(self.tables) * n_columns**2
         return max(BATCH_VALUES // max(n_times * n_channels, 2 * squares), 1)
 
@@ -192,7 +194,7 @@ class LinearEngine(Engine):
         return self.tables
 
     @cached_property
-    def _lag_plans(self) -> dict[tuple[int, bool], LagPlan | None]:
+    def _lag_plans(self) -> dict[tuple[int, bool, frozenset[Channel]], LagPlan | None]:
         return {}
 
     def _measure(self, panel: Panel, owner: np.ndarray) -> Iterator[Owned]:
@@ -200,10 +202,10 @@ class LinearEngine(Engine):
         plan = self._lag_plan(panel)
         pool_size = max(len(owner) // len(np.unique(owner)), 1)
         gap_free = np.zeros(len(owner), bool)
-        if plan and plan.cost(n_times, pool_size) < rowwise_cost(tables, n_times):
+        if plan and plan.cost(n_times, pool_size, len(owner)) < rowwise_cost(tables, n_times):
             gap_free = plan.gap_free(panel)
             for owners, series in _equal_pools(owner, gap_free):
-                size = max(4 * BATCH_VALUES // (len(plan.channels) * plan.width) ** 2, 1)
+                size = max(8 * BATCH_VALUES // plan.n_sums, 1)
                 for some, part in _batches(owners, series, size, panel):
                     yield Owned(some, lagged_moments(part, plan, len(some)))
         if gap_free.all():
@@ -219,11 +221,13 @@ class LinearEngine(Engine):
         n_times = panel.stop - panel.start
         if WEIGHT in panel.channels:
             return None
-        equal = self._lags_equal_targets(panel)
-        if (n_times, equal) not in self._lag_plans:
+        equal, shared = self._lags_equal_targets(panel), panel.shared
+        if (key := (n_times, equal, shared)) not in self._lag_plans:
             same = {self._lag_channel: TARGET} if equal else {}
-            self._lag_plans[n_times, equal] = LagPlan.of(self._measured, n_times, same)
-        return self._lag_plans[n_times, equal]
+            # A plan with no gaps is the same whether or not they would be estimated.
+            same |= {("value", key[1]): key for key in panel.channels if key[0] == "plan"}
+            self._lag_plans[key] = LagPlan.of(self._measured, n_times, same, shared)
+        return self._lag_plans[key]
 
 
 def _equal_pools(owner: np.ndarray, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

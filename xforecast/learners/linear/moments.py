@@ -107,15 +107,19 @@ def _merge_unequal(pieces: list[Owned]) -> Owned:
     return Owned(owners, merged)
 
 
+def sample_of(values: np.ndarray) -> np.ndarray:
+    """View about nine values along the last axis."""
+    return values[..., :: max(values.shape[-1] // 9, 1) | 1]
+
+
 def typical(values: np.ndarray, keep: np.ndarray | None = None) -> np.ndarray:
     """Pick a middling value along the last axis, or 0 where there is none.
 
     Subtracting it stops a large offset from cancelling. A median ignores an outlier that no
     training row holds, and being a real value it turns a constant column into exact zeros.
     """
-    every = max(values.shape[-1] // 9, 1) | 1
-    sample = values[..., ::every]
-    sample = np.sort(sample if keep is None else np.where(keep[..., ::every], sample, np.nan))
+    sample = sample_of(values)
+    sample = np.sort(sample if keep is None else np.where(sample_of(keep), sample, np.nan))
     present = np.count_nonzero(sample == sample, axis=-1, keepdims=True)
     middle = np.take_along_axis(sample, present // 2, axis=-1)
     if (unlucky := present[..., 0] == 0).any():

@@ -11,7 +11,7 @@ import numpy as np
 from xforecast.features.columns import FILLED, TARGET, WEIGHT, Channel, Table
 from xforecast.features.design import Design
 from xforecast.features.differences import Difference, FillForward
-from xforecast.features.panel import Panel, counted, derive
+from xforecast.features.panel import Panel, counted, derive, distinct
 from xforecast.features.seasonal_lags import Seasonal
 from xforecast.features.windows import Rolling
 from xforecast.learners.linear.spikes import (
@@ -108,7 +108,7 @@ class SpikeGuard:
         n_times = panel.stop - panel.start
         explained = np.zeros((panel.n_series, n_times), bool)
         for (channel, level), found in distances.items():
-            values = panel.channels[channel][:, panel.start : panel.stop]
+            values = distinct(panel.channels[channel])[:, panel.start : panel.stop]
             rare = rare_events(values if level is None else 1.0 * (values == level))
             for distance in found.intersection(range(n_times)):
                 explained[:, distance:] |= rare[:, : n_times - distance]
