@@ -1,5 +1,7 @@
 """Cross-products give scikit-learn's answer, also where arithmetic is hard."""
 
+import warnings
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -77,6 +79,30 @@ def test_lagged_products_of_many_channels_equal_the_rows(
     found = data.direct.fit("y", **arguments)
     xr.testing.assert_allclose(found.coefficients, expected.coefficients, rtol=0, atol=1e-9)
     xr.testing.assert_allclose(found.intercept, expected.intercept, rtol=1e-7)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.02])
+@pytest.mark.parametrize("pool", [None, ..., "store"])
+@pytest.mark.parametrize("learner", ["linear", Ridge(3.0)], ids=str)
+def test_eliminating_a_category_equals_multiplying_it_out(monkeypatch, learner, pool, gaps):
+    data = panel(n_times=60, gaps=gaps)
+    data["y"] = data.y + 5 * np.arange(data.sizes["store"]) * xr.ones_like(data.store, float)
+    data["kind"] = data.store.copy(data=np.array(["x", "y", None, "z"], object))
+    data["area"] = data.store.copy(data=[1.0, 5, 2, 3])
+    data["w"] = 1 + data.seen**2
+    arguments = {"horizon": [2, 4], "response_lags": 3, "learner": learner, "pool": pool}
+    arguments |= {"predictors": ["kind", "area"], "weights": "w" if gaps else None}
+    later = data.assign(kind=data.kind.copy(data=np.array(["new", "y", None, "z"], object)))
+
+    def results():
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            model = data.direct.fit("y", **arguments)
+            return model.coefficients, model.intercept, model.n_rows, model.predict(later)
+
+    expected = results()
+    monkeypatch.setattr(engine, "MANY_LEVELS", 2)
+    for ours, theirs in zip(results(), expected, strict=True):
+        xr.testing.assert_allclose(ours, theirs, atol=1e-8, rtol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(4))

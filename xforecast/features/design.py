@@ -282,10 +282,17 @@ class Design:
         """Return a categorical column's indicators, or a numeric column itself."""
         if not column.categorical:
             return [column]
-        return [
-            column._replace(name=f"{column.name}={label}", level=code, categorical=False)
-            for code, label in enumerate(self.channel_levels[column.channel])
-        ]
+        if column not in self._indicators:
+            self._indicators[column] = [
+                column._replace(name=f"{column.name}={label}", level=code, categorical=False)
+                for code, label in enumerate(self.channel_levels[column.channel])
+            ]
+        return self._indicators[column]
+
+    @cached_property
+    def _indicators(self) -> dict[Column, list[Column]]:
+        """Those made so far. Every step has the same for a static category."""
+        return {}
 
     def _arrange(self, moving: Iterable[Column]) -> tuple[Column, ...]:
         lagged, windows, static = self._fixed_columns

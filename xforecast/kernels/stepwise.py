@@ -95,9 +95,9 @@ class Stepwise:
         lagged = panel.channels["value", design.response]
 
         def window(values: np.ndarray) -> np.ndarray:
-            windows = sliding_window_view(values, memory + n_steps, axis=-1).swapaxes(1, 2)
-            chosen = shifted(windows, origins, 1 - memory).swapaxes(1, 2)
-            return chosen.copy().reshape(-1, memory + n_steps)
+            # Time varies slowest in memory, since each round reads one time of every path.
+            windows = sliding_window_view(values, memory + n_steps, axis=-1).transpose(2, 0, 1)
+            return shifted(windows, origins, 1 - memory).copy().reshape(memory + n_steps, -1).T
 
         paths = {k: window(v) for k, v in panel.channels.items() if k[0] != "issue"}
         if design.estimates_gaps:
@@ -111,8 +111,8 @@ class Stepwise:
             if feature.variable == design.response and not isinstance(feature, Rolling)
         }
         owner = owner.repeat(len(origins))
-        made = np.empty((panel.n_series, len(origins), n_steps))
-        flat = made.reshape(-1, n_steps)
+        flat = np.empty((n_steps, panel.n_series * len(origins))).T
+        made = flat.reshape(panel.n_series, len(origins), n_steps)
         for done in range(0, n_steps, block):
             for name in (*design.issued, *design.spreads):
                 for step in design.horizon:

@@ -88,13 +88,13 @@ class AnchoredEngine(LinearEngine):
             jump_share = np.where(np.max(signed, axis=0) < 0, 1, jump / mean_jump)
             solution = in_proportion(solution, moments, lags, size, jump_share)
         solved = {"n_rows": moments.n_rows, **self._reported(solution, moments)}
-        solved |= {"coef": solution.coef, "intercept": solution.intercept}
+        solved |= self._terms(solution, moments)
         solved["spike_limit"] = extent.spike_limit[places, None]
         solved["level"] = level[:, None]
         solved["step"] = self._lags.steps[None, :, -1]
-        if len(self._ranged):
+        if len(ranged := self._ranged_measured):
             number = {channel: i for i, channel in enumerate(self._ranged_channels)}
-            read = [[number[t.predictors[i].channel] for i in self._ranged] for t in self._measured]
+            read = [[number[t.predictors[i].channel] for i in ranged] for t in self._measured]
             low, high = extent.low[places][:, read], extent.high[places][:, read]
             columns = [self.tables[0].predictors[i] for i in self._ranged]
             # A column less its level has another range than its channel, which its rows bound.
@@ -106,7 +106,7 @@ class AnchoredEngine(LinearEngine):
             ]
             margins = np.where(free, 1, RANGE_MARGIN)
             solved["low"], solved["high"] = trusted_range(
-                moments, self._ranged, low, high, solution.unexplained, margins
+                moments, ranged, low, high, solution.unexplained, margins
             )
         return self._placed(solved, owners, n_owners)
 
@@ -190,6 +190,10 @@ class AnchoredEngine(LinearEngine):
         return SpikeGuard(self.design, self.encoded(self.design.tables))
 
     @property
+    def _eliminates(self) -> bool:
+        return not len(self.unsure)
+
+    @property
     def _differenced(self) -> bool:
         return bool(self.design.transforms_of(Difference))
 
@@ -222,10 +226,11 @@ class AnchoredEngine(LinearEngine):
         steps = np.array([[target.offset for target in t.targets] for t in self._measured])
         step_one = self._needs_step_one or (self.design.multioutput and steps[0, 0] == 1)
         # With no lags, the blend is the mean, and an average has to carry the whole level.
-        columns = self.tables[0].predictors if self.design.response_lags else ()
+        columns = self._measured[0].predictors if self.design.response_lags else ()
         averages = tuple(i for i, column in enumerate(columns) if self._follows_level(column))
         season = self.design.pace.season
-        return Lags(self._lag_numbers, steps, season, self._differenced, step_one, averages)
+        numbers = np.delete(self._lag_numbers, self._eliminated)
+        return Lags(numbers, steps, season, self._differenced, step_one, averages)
 
     def _follows_level(self, column: Column) -> bool:
         """Say whether a column is a feature that rises with the response, one for one."""
@@ -247,8 +252,13 @@ class AnchoredEngine(LinearEngine):
         )
 
     @cached_property
+    def _ranged_measured(self) -> np.ndarray:
+        """Their places among the columns that are measured."""
+        return self._ranged - len(self._eliminated) * (self._ranged >= self._eliminated.stop)
+
+    @cached_property
     def _ranged_channels(self) -> list[Channel]:
-        read = (table.predictors[i].channel for table in self._measured for i in self._ranged)
+        read = (table.predictors[i].channel for table in self._measured for i in self._ranged_measured)
         return list(dict.fromkeys(read))
 
     @property

@@ -135,8 +135,8 @@ class LagPlan:
         return np.unique(np.concatenate(reached))
 
     @cached_property
-    def sources(self) -> np.ndarray:
-        """Find each entry's two running sums, as (end, table, column, column or plain sum)."""
+    def sources(self) -> tuple[np.ndarray, np.ndarray]:
+        """Find two running sums for each (table, column, column) product, and each plain sum."""
         size, base = sum(bundle.places.size for bundle in self.bundles), 0
         found = np.full((2, len(self.count), size + 1, size + 1), -1)
         for pairing in self.pairings:
@@ -151,7 +151,8 @@ class LagPlan:
             at = at + pair.reshape(pairing.shape[0], 1, -1, 1)
             found[:, :, a.places[..., None, None], size if b is None else b.places] = at
             base += pairing.n_sums
-        return np.maximum(found, found.mT)[:, :, :-1]
+        products = found[..., :-1, :-1]
+        return np.maximum(products, products.mT), found[..., :-1, -1].copy()
 
 
 def _distances(a: Bundle, b: Bundle | None) -> np.ndarray:
@@ -186,14 +187,19 @@ def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
         out = running[done : (done := done + pairing.n_sums)].reshape(-1, *pairing.shape, n_owners)
         out[0] = middle.transpose(1, 2, 3, 0)
         _add_ends(a, b, plan.end_times, pairing, out)
-    products = running.take(plan.sources[0], axis=0)
-    products += running.take(plan.sources[1], axis=0)
-    products = products.transpose(3, 0, 1, 2)
+    running = np.ascontiguousarray(running.T)
+    products, sums = (_gathered(running, *places) for places in plan.sources)
     centre = np.empty((n_owners, 1, products.shape[2]))
     for bundle, one in zip(plan.bundles, read, strict=True):
         centre[:, 0, bundle.places] = one.centre
     count = np.tile(plan.count * pools[1], (n_owners, 1))
-    return Moments.from_sums(count, 1.0 * count, centre, products[..., -1], products[..., :-1])
+    return Moments.from_sums(count, 1.0 * count, centre, sums, products)
+
+
+def _gathered(running: np.ndarray, begins: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    totals = running.take(begins, axis=1, mode="wrap")  # faster than checking the places
+    totals += running.take(ends, axis=1, mode="wrap")
+    return totals
 
 
 class _Centred:

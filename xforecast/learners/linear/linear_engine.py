@@ -14,6 +14,7 @@ from xforecast.features.columns import TARGET, WEIGHT, Channel, Table, stack
 from xforecast.features.panel import Panel
 from xforecast.learners.engine import Engine, Outputs, Ownership, Parameters
 from xforecast.learners.linear.lagged import LagPlan, lagged_moments
+from xforecast.learners.linear.level_effects import joined_over_levels
 from xforecast.learners.linear.moments import Moments, Owned, merge_owned
 from xforecast.learners.linear.ridge import StandardizedRidge
 from xforecast.learners.linear.rowwise import (
@@ -22,9 +23,11 @@ from xforecast.learners.linear.rowwise import (
     rowwise_cost,
     rowwise_moments,
 )
-from xforecast.learners.linear.solve import solve_ridge
+from xforecast.learners.linear.shrinkage import Corrected
+from xforecast.learners.linear.solve import Solution, solve_ridge
 
 MOST_COLUMNS = 10_000
+MANY_LEVELS = 50  # from here on, a static category is eliminated in place of being multiplied out
 PASS_VALUES = 2**24  # one owner's cross-products in one pass over the data
 
 
@@ -41,7 +44,7 @@ class LinearEngine(Engine):
                 f"category, and these make {n_columns:,}. Use fewer lags or categories; to tell "
                 "series apart, use groupby= or transform=[xf.Standardize()]."
             )
-        size = max(PASS_VALUES // n_columns**2, 1)
+        size = max(PASS_VALUES // self._n_products, 1)
         if size >= len(self.tables):
             return [self]
         return [replace(self, steps=steps[i : i + size]) for i in range(0, len(steps), size)]
@@ -59,17 +62,23 @@ class LinearEngine(Engine):
 
     def tile_size(self, n_times: int, pooled: bool) -> int:
         """Keep a tile's working arrays near the size of the cache."""
-        n_columns = len(self.tables[0].columns)
         kinds = [channel[0] for channel in {column.channel for column in self.tables[0].columns}]
         # Those of the clock and of other series are mostly shared, or only passed through.
         n_channels = len(kinds) - 7 * (kinds.count("clock") + kinds.count("across")) // 8
-        squares = 0 if pooled else len(self.tables) * n_columns**2
+        each_level = len(self._measured[0].columns) ** 2 if self._eliminated else 0
+        squares = len(self.tables) * (each_level if pooled else self._n_products)
         return max(BATCH_VALUES // max(n_times * n_channels, 2 * squares), 1)
 
     def summarise(self, panel: Panel, ownership: Ownership) -> Any:
         """Measure each owner's moments, by the faster route that its series allow."""
-        none = Moments.zeros((0, len(self._measured)), len(self.tables[0].columns))
-        pieces = list(self._measure(panel, ownership.owner))
+        none = Moments.zeros((0, len(self._measured)), len(self._measured[0].columns))
+        if n_levels := len(self._eliminated):
+            code = self._codes(panel)
+            known = np.flatnonzero(code >= 0)
+            numbers = (ownership.owner * n_levels + code)[known].astype(int)
+            pieces = list(joined_over_levels(self._measure(panel.take(known), numbers), n_levels))
+        else:
+            pieces = list(self._measure(panel, ownership.owner))
         return merge_owned(pieces or [Owned(np.empty(0, int), none)])
 
     def merge(self, summaries: Iterable[Any]) -> Any:
@@ -81,7 +90,9 @@ class LinearEngine(Engine):
         owners, moments = summary
         if not len(owners):
             return self._unfitted(n_owners)
-        return self._placed({"n_rows": moments.n_rows, **self._solve(moments)}, owners, n_owners)
+        solution = self._solve(moments)
+        solved = {"n_rows": moments.n_rows, "alpha": solution.alpha, **self._terms(solution, moments)}
+        return self._placed(solved, owners, n_owners)
 
     def predict(
         self, parameters: Parameters, owner: np.ndarray, panel: Panel, origins: range
@@ -90,10 +101,7 @@ class LinearEngine(Engine):
         if len(parameters["coef"]) > 1:
             parameters = {name: values[owner] for name, values in parameters.items()}
         coef, intercept = parameters["coef"], parameters["intercept"]
-        columns, varying = self.tables[0].predictors, self._varying_with_step
-        shared = sorted(set(range(len(columns))).difference(varying))
-        static = [i for i in shared if columns[i].role == "static"]
-        fixed = [i for i in shared if columns[i].role != "static"]
+        static, fixed, varying = self._by_variation
 
         def product(tables: slice, places: list[int], origins: range) -> np.ndarray:
             predictors = self.tables[tables.start].predictors
@@ -112,6 +120,12 @@ class LinearEngine(Engine):
         values += intercept.reshape(len(coef), -1, 1)
         if static:
             values += product(slice(0, None), static, range(1))
+        if self._eliminated:
+            code = self._codes(panel)
+            place = self._eliminated.start + np.fmax(code, 0).astype(int)
+            effects = coef[np.arange(len(coef)), :, :, place].reshape(len(code), -1, 1)
+            # An unseen level has no effect, and a missing one gives no forecast.
+            values += effects * np.minimum(code + 1, 1)[:, None, None]
         n_targets = coef.shape[2]
         for number in range(len(self.tables) if varying else 0):
             steps = slice(number * n_targets, (number + 1) * n_targets)
@@ -150,6 +164,51 @@ class LinearEngine(Engine):
             values[owners] = solved[name][:, -len(self.tables) :]
         return parameters
 
+    def _terms(self, solution: Solution | Corrected, moments: Moments) -> dict[str, np.ndarray]:
+        """Return the coefficients of every column, eliminated ones included, and the intercept."""
+        coef, intercept, effects = solution.coef, solution.intercept, solution.effects
+        if effects is not None and moments.by_level is not None:
+            shares = moments.by_level[..., 0] / moments.divisor[..., None]
+            before, after = np.split(coef, [self._eliminated.start], axis=-1)
+            coef = np.concatenate([before, effects + 0 * intercept[..., None], after], axis=-1)
+            intercept = intercept - np.vecdot(effects, shares[..., None, :])
+        return {"coef": coef, "intercept": intercept}
+
+    @property
+    def _eliminates(self) -> bool:
+        """Whether its solver takes `LevelEffects`."""
+        estimator = self.estimator
+        return type(estimator).__name__ == "Ridge" and estimator.alpha and estimator.fit_intercept
+
+    @cached_property
+    def _eliminated(self) -> range:
+        """The places of the indicators of the largest static category, if they are many."""
+        sizes = {name: len(self.design.levels.get(name, ())) for name in self.design.static}
+        name = max(sizes, key=sizes.__getitem__, default="")
+        if sizes.get(name, 0) < MANY_LEVELS or not self._eliminates:
+            return range(0)
+        first = [column.channel for column in self.tables[0].predictors].index(("value", name))
+        # The solvers need some other column.
+        return range(first, first + sizes[name] * (sizes[name] < len(self.tables[0].predictors)))
+
+    def _codes(self, panel: Panel) -> np.ndarray:
+        """Return each series' level of the eliminated category."""
+        return panel.channels[self.tables[0].predictors[self._eliminated.start].channel][:, 0]
+
+    @cached_property
+    def _n_products(self) -> int:
+        """How many numbers the moments of one owner's table hold."""
+        n_columns = len(self.tables[0].columns)
+        return n_columns * (n_columns - len(self._eliminated))
+
+    @cached_property
+    def _by_variation(self) -> tuple[list[int], list[int], list[int]]:
+        """The places of the predictors that are static, fixed to the origin, and read by step."""
+        columns, varying = self.tables[0].predictors, self._varying_with_step
+        rest = sorted(set(range(len(columns))).difference(varying, self._eliminated))
+        static = [i for i in rest if columns[i].role == "static"]
+        return static, [i for i in rest if columns[i].role != "static"], varying
+
     def _guard(
         self, block: np.ndarray, places: list[int], parameters: Parameters, table: int
     ) -> None:
@@ -169,12 +228,12 @@ class LinearEngine(Engine):
         """Say whether the lags of a series with no gaps may be read from its targets."""
         return not self.design.reshapes_inputs
 
-    def _solve(self, moments: Moments) -> dict[str, np.ndarray]:
+    def _solve(self, moments: Moments) -> Solution:
         estimator, n_targets = self.estimator, len(self.tables[0].targets)
         if isinstance(estimator, StandardizedRidge):
-            return estimator.solve(moments, n_targets, self._needs_step_one)._asdict()
+            return estimator.solve(moments, n_targets, self._needs_step_one)
         alpha = getattr(estimator, "alpha", 0.0)
-        return solve_ridge(moments, n_targets, alpha, False, estimator.fit_intercept)._asdict()
+        return solve_ridge(moments, n_targets, alpha, False, estimator.fit_intercept)
 
     @property
     def _chooses_alpha(self) -> bool:
@@ -188,10 +247,14 @@ class LinearEngine(Engine):
 
     @cached_property
     def _measured(self) -> Sequence[Table]:
-        """The tables, after step 1's if it is needed and was not asked for."""
-        if self._needs_step_one and self.tables[0].last_step > 1:
-            return [*self.encoded([self.design.step_table(1)]), *self.tables]
-        return self.tables
+        """The tables less what is eliminated, after step 1's if that is needed but not asked."""
+        tables, gone = self.tables, self._eliminated
+        if self._needs_step_one and tables[0].last_step > 1:
+            tables = [*self.encoded([self.design.step_table(1)]), *tables]
+        return [
+            t._replace(predictors=t.predictors[: gone.start] + t.predictors[gone.stop :])
+            for t in tables
+        ]
 
     @cached_property
     def _lag_plans(self) -> dict[tuple[int, bool, frozenset[Channel]], LagPlan | None]:
@@ -200,9 +263,9 @@ class LinearEngine(Engine):
     def _measure(self, panel: Panel, owner: np.ndarray) -> Iterator[Owned]:
         tables, n_times = self._measured, panel.stop - panel.start
         plan = self._lag_plan(panel)
-        pool_size = max(len(owner) // len(np.unique(owner)), 1)
+        pool_size = max(len(owner) // max(len(np.unique(owner)), 1), 1)
         gap_free = np.zeros(len(owner), bool)
-        if plan and plan.cost(n_times, pool_size, len(owner)) < rowwise_cost(tables, n_times):
+        if plan and len(owner) and plan.cost(n_times, pool_size, len(owner)) < rowwise_cost(tables, n_times):
             gap_free = plan.gap_free(panel)
             for owners, series in _equal_pools(owner, gap_free):
                 size = max(8 * BATCH_VALUES // plan.n_sums, 1)

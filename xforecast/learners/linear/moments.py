@@ -18,6 +18,8 @@ class Moments(NamedTuple):
     weight: np.ndarray  # their total weight
     mean: np.ndarray  # (..., column)
     scatter: np.ndarray  # (..., column, column): cross-products about the mean
+    # (..., level, 1 + column): the weight and sums of each level of a category that has no columns
+    by_level: np.ndarray | None = None
 
     @classmethod
     def from_sums(
@@ -31,8 +33,7 @@ class Moments(NamedTuple):
         """Build from the sums and cross-products of ``column - centre``, reusing ``products``."""
         shift = sums / np.where(weight > 0, weight, 1)[..., None]
         residue = 1e-12 * diagonal(products)
-        correction = np.empty_like(products)
-        products -= np.multiply(sums[..., None], shift[..., None, :], out=correction)
+        products -= np.einsum("...i,...j->...ij", sums, shift)
         blank(products, (diagonal(products) <= residue) & (residue > 0))
         return cls(count, weight, (centre + shift) * (weight > 0)[..., None], products)
 
@@ -61,7 +62,7 @@ class Moments(NamedTuple):
 
     def at(self, index: object) -> Moments:
         """Index the leading axes."""
-        return Moments(*(part[index] for part in self))  # type: ignore[call-overload]
+        return Moments(*(part[index] for part in self if part is not None))  # type: ignore[call-overload]
 
     def join(self, other: Moments) -> Moments:
         """Return the moments of both sets of rows."""
@@ -71,7 +72,9 @@ class Moments(NamedTuple):
         scatter = (gap * share * self.weight[..., None])[..., None] * gap[..., None, :]
         scatter += self.scatter
         scatter += other.scatter
-        return Moments(self.n_rows + other.n_rows, weight, self.mean + gap * share, scatter)
+        by_level = None if self.by_level is None else self.by_level + other.by_level
+        n_rows = self.n_rows + other.n_rows
+        return Moments(n_rows, weight, self.mean + gap * share, scatter, by_level)
 
 
 class Owned(NamedTuple):
@@ -96,13 +99,14 @@ def merge_owned(pieces: Iterable[Owned]) -> Owned:
 
 def _merge_unequal(pieces: list[Owned]) -> Owned:
     owners = np.unique(np.concatenate([piece.owners for piece in pieces]))
-    n_tables, n_columns = pieces[0].moments.mean.shape[1:]
-    merged = Moments.zeros((len(owners), n_tables), n_columns)
+    pieces = [piece for piece in pieces if len(piece.owners)] or pieces
+    parts = [part for part in pieces[0].moments if part is not None]
+    merged = Moments(*(np.zeros((len(owners), *part.shape[1:]), part.dtype) for part in parts))
     for piece in pieces:
         places = np.searchsorted(owners, piece.owners)
         overlap = merged.n_rows[places].any()
         joined = merged.at(places).join(piece.moments) if overlap else piece.moments
-        for whole, part in zip(merged, joined, strict=True):
+        for whole, part in zip(merged[: len(parts)], joined, strict=False):
             whole[places] = part
     return Owned(owners, merged)
 

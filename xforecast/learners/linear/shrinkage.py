@@ -17,6 +17,7 @@ from xforecast.learners.linear.anchors import (
     independent_rows,
     rounding_variance,
 )
+from xforecast.learners.linear.level_effects import LevelEffects
 from xforecast.learners.linear.moments import Moments, diagonal
 from xforecast.learners.linear.solve import residual_squares, varying_scatter, with_inverse_rows
 
@@ -41,6 +42,7 @@ class Corrected(NamedTuple):
     unexplained: np.ndarray  # (owner, table): the share of the anchor's error that is noise
     noise: np.ndarray  # (owner, table): its variance
     covariance: np.ndarray  # (owner, table, unsure, predictor): of the coefficients' errors
+    effects: np.ndarray | None = None  # as in `Solution`
 
 
 def solve_anchored(
@@ -64,7 +66,12 @@ def solve_anchored(
 
     rounding, divisor = rounding_variance(moments, size), moments.divisor[..., None]
     error = diagonal(system)[..., size:] / divisor + rounding
-    squares, rank = residual_squares(system, size)
+    levels = LevelEffects.of(moments)
+    levels = levels and levels.of_errors(np.nan_to_num(anchor.coef))
+    n_levels = np.count_nonzero(levels.spread, axis=-1) if levels else 0
+    free = system - levels.explained(LEAST_PENALTY * levels.spread) if levels else system
+    squares, rank = residual_squares(free, size, spread)
+    rank += np.maximum(n_levels - 1, 0)
     left = (squares / divisor + rounding) * moments.n_rows[..., None]
     spare = moments.n_rows - 1 - rank
     noise = _noise_variance(left, spare, error)
@@ -80,17 +87,22 @@ def solve_anchored(
 
     # Weights have no unit, so the penalty is for a row of average weight.
     row_weight = (moments.divisor / np.maximum(moments.n_rows, 1))[..., None]
-    per_row = spread / np.maximum(moments.n_rows, 1)[..., None]
     unexplained = (noise / error).mean(axis=-1, keepdims=True)
-    n_others = np.count_nonzero(spread[..., ~is_lag], axis=-1, keepdims=True)
+    n_others = np.count_nonzero(spread[..., ~is_lag], axis=-1) + n_levels
+    per_spread = (n_others / np.maximum(moments.n_rows, 1))[..., None] * unexplained
+    per_spread /= 1 - (1 - LEAST_EXPLAINED) * unexplained
     penalty = np.where(
         is_lag,
         lag_noise.mean(axis=-1, keepdims=True) * row_weight * _lag_precision(lags),
-        per_row * n_others * unexplained / (1 - (1 - LEAST_EXPLAINED) * unexplained),
+        spread * per_spread,
     )
     rows = independent_rows(moments, lags)
     _penalise_level(system, is_lag, LEVEL_ROWS * (noisy / rows).mean(axis=-1))
+    if levels:
+        level_penalty = levels.spread * (per_spread + LEAST_PENALTY)
+        system -= levels.explained(level_penalty)
     correction, inverse = with_inverse_rows(system, penalty, unsure)
+    effects = levels.given(correction, level_penalty) if levels else None
     coef = anchor.coef + correction
 
     # What the anchor misses on average is kept as far as it stands out from the noise.
@@ -99,14 +111,14 @@ def solve_anchored(
     doubt = 2 * (noise / rows + anchor.drift_variance * (noise / error)[:, :1, :1])
     dropped = np.where(spare[..., None] > 0, doubt / (missed**2 + doubt), 1)
     intercept = mean_target - np.vecdot(coef, mean) - dropped * missed
-    if recent is not None and is_lag.all():
+    if recent is not None and is_lag.all() and not levels:
         # A forecast that falls back to a mean should fall back to a recent one, unless another
         # predictor may account for the difference.
         reverting = np.clip(1 - coef.sum(axis=-1), 0, 1)
         change = (recent[:, None, None] - mean_target) * reverting**2 * noisy
         intercept += change * (change**2 / (change**2 + noise / rows))
     covariance = inverse * (noise[..., :1] * row_weight)[..., None]
-    return Corrected(coef, intercept, unexplained[..., 0], noise[..., 0], covariance)
+    return Corrected(coef, intercept, unexplained[..., 0], noise[..., 0], covariance, effects)
 
 
 def in_proportion(

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dtrtrs
 
+from xforecast.learners.linear.level_effects import LevelEffects
 from xforecast.learners.linear.moments import Moments, blank, diagonal
 
 #: The penalties that cross-validation tries on standardised columns, for each unit of weight.
@@ -18,6 +20,7 @@ class Solution(NamedTuple):
     coef: np.ndarray  # (..., target, predictor)
     intercept: np.ndarray  # (..., target)
     alpha: np.ndarray  # (...,)
+    effects: np.ndarray | None = None  # (..., target, level), whose mean the intercept includes
 
 
 def solve_ridge(
@@ -33,13 +36,16 @@ def solve_ridge(
         scatter = scatter + moments.weight[..., None, None] * mean[..., None] * mean[..., None, :]
     alpha = np.broadcast_to(alpha, moments.weight.shape)
     penalty = alpha[..., None] * (_variance(scatter, moments, n_targets) if standardize else 1)
+    if levels := LevelEffects.of(moments._replace(scatter=scatter)):
+        scatter = scatter - levels.explained(penalty)
     coef = least_squares(scatter, penalty, n_targets)
+    effects = levels.given(coef, penalty) if levels else None
     intercept = mean[..., -n_targets:] - np.vecdot(coef, mean[..., None, :-n_targets])
     if not fit_intercept:
         intercept[...] = 0
     empty = moments.n_rows == 0
     coef[empty], intercept[empty] = np.nan, np.nan
-    return Solution(coef, intercept, alpha)
+    return Solution(coef, intercept, alpha, effects)
 
 
 def choose_alpha(moments: Moments, n_targets: int, share_eigenvectors: bool = False) -> np.ndarray:
@@ -101,13 +107,23 @@ def least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> n
     except np.linalg.LinAlgError:
         return _smallest_solution(system, size)
     pivots = diagonal(factor)[..., :size]
-    coef = factor[..., size:, :size].copy()
-    for column in reversed(range(size)):
-        known = np.vecdot(coef[..., column + 1 :], factor[..., None, column + 1 : size, column])
-        coef[..., column] = (coef[..., column] - known) / pivots[..., column, None]
+    coef = _back_substituted(factor, size)
     collinear = (pivots**2 < 1e-11 * spread[..., :size]).any(axis=-1)
     if collinear.any():
         coef[collinear] = _smallest_solution(system[collinear], size)
+    return coef
+
+
+def _back_substituted(factor: np.ndarray, size: int) -> np.ndarray:
+    """Finish solving from a Cholesky factor, looping over its matrices or over its columns."""
+    coef = factor[..., size:, :size].copy()
+    if size and (size > 32 or factor[..., 0, 0].size <= 2 * size):
+        for at in np.ndindex(coef.shape[:-2]):
+            coef[at] = dtrtrs(factor[at][:size].T, coef[at].T, lda=factor.shape[-1])[0].T
+        return coef
+    for column in reversed(range(size)):
+        known = np.vecdot(coef[..., column + 1 :], factor[..., None, column + 1 : size, column])
+        coef[..., column] = (coef[..., column] - known) / factor[..., column, column, None]
     return coef
 
 
@@ -130,10 +146,13 @@ def with_inverse_rows(
     return coef[..., : width - size, :], coef[..., width - size :, :]
 
 
-def residual_squares(scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def residual_squares(
+    scatter: np.ndarray, size: int, whole: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return what least squares on the first ``size`` columns leaves of the rest, and their rank.
 
-    Collinear columns must already have a small penalty on the diagonal.
+    Collinear columns must already have a small penalty on the diagonal. If other columns were
+    eliminated first, ``whole`` is what the diagonal of the first ``size`` was before.
     """
     system = _penalised(scatter, 0.0, size)
     try:
@@ -141,8 +160,8 @@ def residual_squares(scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.nda
     except np.linalg.LinAlgError:
         factor = np.linalg.cholesky(_positive_definite(system))
     spread, explained = diagonal(scatter), factor[..., size:, :size]
-    independent = diagonal(factor)[..., :size] ** 2 > 1e-8 * spread[..., :size]
-    rank = (independent & (spread[..., :size] > 0)).sum(axis=-1)
+    whole = spread[..., :size] if whole is None else whole
+    rank = ((diagonal(factor)[..., :size] ** 2 > 1e-8 * whole) & (whole > 0)).sum(axis=-1)
     return np.maximum(spread[..., size:] - np.vecdot(explained, explained), 0), rank
 
 
