@@ -40,6 +40,7 @@ TABLES = {
         scale.streaming,
         scale.global_grid,
         sweep.every_call,
+        sweep.ten_times,
     )
 }
 

@@ -38,6 +38,26 @@ def every_call(folder):
         yield {"input": name, **{k: 1e3 * seconds(call, 0.2) for k, call in calls.items()}}
 
 
+def ten_times(folder):
+    """What ten times as much of one thing does to the time of ``fit``."""
+    for name, fitting, size in (
+        ("levels of a static category, pooled", _fitting_stores, 50),
+        ("levels of a static category, pooled", _fitting_stores, 500),
+        ("lags, per series", lambda lags: _calls(**USUAL | {"lags": lags})["fit"], 14),
+    ):
+        few, many = (1e3 * seconds(fitting(n)) for n in (size, 10 * size))
+        yield {"ten times the": name, "from": size, "before": few, "after": many, "ratio": many / few}
+
+
+def _fitting_stores(n_stores):
+    rng = np.random.default_rng(0)
+    sales = rng.normal(size=(USUAL["n_times"], n_stores)) + rng.normal(size=n_stores)
+    coords = {"time": pd.date_range("2000", periods=len(sales)), "store": np.arange(n_stores)}
+    arguments = {"horizon": USUAL["steps"], "response_lags": USUAL["lags"], "progress": False}
+    data = xr.DataArray(sales, coords)
+    return lambda: data.direct.fit(categorical=["store"], pool=..., **arguments)
+
+
 def _calls(shape, n_times, lags, steps, dtype="f8", gaps=0, lazy=False, **arguments):
     rng, dims = np.random.default_rng(0), ("time", "a", "b")[: 1 + len(shape)]
     y = (100 + rng.normal(size=(n_times + 2 * steps, *shape)).cumsum(0) / 10).astype(dtype)
