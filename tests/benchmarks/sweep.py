@@ -46,7 +46,13 @@ def ten_times(folder):
         ("lags, per series", lambda lags: _calls(**USUAL | {"lags": lags})["fit"], 14),
     ):
         few, many = (1e3 * seconds(fitting(n)) for n in (size, 10 * size))
-        yield {"ten times the": name, "from": size, "before": few, "after": many, "ratio": many / few}
+        yield {
+            "ten times the": name,
+            "from": size,
+            "before": few,
+            "after": many,
+            "ratio": many / few,
+        }
 
 
 def _fitting_stores(n_stores):

@@ -81,10 +81,14 @@ def test_lagged_products_of_many_channels_equal_the_rows(
     xr.testing.assert_allclose(found.intercept, expected.intercept, rtol=1e-7)
 
 
-@pytest.mark.parametrize("gaps", [0, 0.02])
+@pytest.mark.parametrize(
+    ("gaps", "strategy"), [(0, "direct"), (0.02, "direct"), (0, "multioutput")]
+)
 @pytest.mark.parametrize("pool", [None, ..., "store"])
 @pytest.mark.parametrize("learner", ["linear", Ridge(3.0)], ids=str)
-def test_eliminating_a_category_equals_multiplying_it_out(monkeypatch, learner, pool, gaps):
+def test_eliminating_a_category_equals_multiplying_it_out(
+    monkeypatch, learner, pool, gaps, strategy
+):
     data = panel(n_times=60, gaps=gaps)
     data["y"] = data.y + 5 * np.arange(data.sizes["store"]) * xr.ones_like(data.store, float)
     data["kind"] = data.store.copy(data=np.array(["x", "y", None, "z"], object))
@@ -96,13 +100,22 @@ def test_eliminating_a_category_equals_multiplying_it_out(monkeypatch, learner, 
 
     def results():
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            model = data.direct.fit("y", **arguments)
+            model = data.direct.fit("y", strategy=strategy, **arguments)
             return model.coefficients, model.intercept, model.n_rows, model.predict(later)
 
     expected = results()
     monkeypatch.setattr(engine, "MANY_LEVELS", 2)
     for ours, theirs in zip(results(), expected, strict=True):
         xr.testing.assert_allclose(ours, theirs, atol=1e-8, rtol=1e-8)
+
+
+def test_a_large_pool_with_many_lags_equals_scikit_learn():
+    values = np.random.default_rng(0).normal(size=(2, 150, 60)).cumsum(axis=1)
+    data = xr.Dataset({name: (("time", "id"), v) for name, v in zip("yx", values, strict=True)})
+    arguments = {"response_lags": 24, "leading": {"x": [0, 1]}, "learner": Ridge()}
+    model = data.direct.fit("y", horizon=3, pool=..., **arguments)
+    expected = Ridge().fit(*rows(data, model, 3))
+    np.testing.assert_allclose(model.learner(3).coef_, expected.coef_, atol=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -258,7 +258,9 @@ class AnchoredEngine(LinearEngine):
 
     @cached_property
     def _ranged_channels(self) -> list[Channel]:
-        read = (table.predictors[i].channel for table in self._measured for i in self._ranged_measured)
+        read = (
+            table.predictors[i].channel for table in self._measured for i in self._ranged_measured
+        )
         return list(dict.fromkeys(read))
 
     @property

@@ -6,7 +6,7 @@ sums. Their coefficients can then be eliminated before the rest are solved, and 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from xforecast.learners.linear.moments import Moments, Owned, diagonal
 
 
-def joined_over_levels(pieces: Iterable[Owned], n_levels: int) -> Iterable[Owned]:
+def joined_over_levels(pieces: Iterable[Owned], n_levels: int) -> Iterator[Owned]:
     """Join the moments of each ``owner * n_levels + level`` into their owners'."""
     for numbers, each in pieces:
         owner, level = np.divmod(numbers, n_levels)
@@ -58,9 +58,17 @@ class LevelEffects(NamedTuple):
         predictors, targets = np.split(self.gap, [coef.shape[-1]], axis=-1)
         return self._replace(gap=np.concatenate([predictors, targets - predictors @ coef.mT], -1))
 
-    def explained(self, penalty: np.ndarray) -> np.ndarray:
-        """Return the part of the scatter that effects with these penalties account for."""
-        return (self.weight[..., None] * self.gap).mT @ self._effects(penalty, self.gap)
+    def left_of(self, scatter: np.ndarray, penalty: np.ndarray, size: int) -> np.ndarray:
+        """Return what effects with these penalties leave of ``size`` predictors and the targets.
+
+        The targets' products with each other, which no solver reads, become 0.
+        """
+        left = scatter - (self.weight[..., None] * self.gap).mT @ self._effects(penalty, self.gap)
+        # Where the levels explain all of a column, rounding must not leave less than nothing.
+        spread = np.maximum(diagonal(left), 1e-13 * diagonal(scatter))
+        left[..., size:, size:] = 0
+        diagonal(left)[...] = spread
+        return left
 
     def given(self, coef: np.ndarray, penalty: np.ndarray) -> np.ndarray:
         """Return the (..., target, level) effects that go with the other coefficients."""

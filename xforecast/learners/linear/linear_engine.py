@@ -91,7 +91,11 @@ class LinearEngine(Engine):
         if not len(owners):
             return self._unfitted(n_owners)
         solution = self._solve(moments)
-        solved = {"n_rows": moments.n_rows, "alpha": solution.alpha, **self._terms(solution, moments)}
+        solved = {
+            "n_rows": moments.n_rows,
+            "alpha": solution.alpha,
+            **self._terms(solution, moments),
+        }
         return self._placed(solved, owners, n_owners)
 
     def predict(
@@ -265,7 +269,11 @@ class LinearEngine(Engine):
         plan = self._lag_plan(panel)
         pool_size = max(len(owner) // max(len(np.unique(owner)), 1), 1)
         gap_free = np.zeros(len(owner), bool)
-        if plan and len(owner) and plan.cost(n_times, pool_size, len(owner)) < rowwise_cost(tables, n_times):
+        if (
+            plan
+            and len(owner)
+            and plan.cost(n_times, pool_size, len(owner)) < rowwise_cost(tables, n_times)
+        ):
             gap_free = plan.gap_free(panel)
             for owners, series in _equal_pools(owner, gap_free):
                 size = max(8 * BATCH_VALUES // plan.n_sums, 1)

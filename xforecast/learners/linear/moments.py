@@ -106,8 +106,9 @@ def _merge_unequal(pieces: list[Owned]) -> Owned:
         places = np.searchsorted(owners, piece.owners)
         overlap = merged.n_rows[places].any()
         joined = merged.at(places).join(piece.moments) if overlap else piece.moments
-        for whole, part in zip(merged[: len(parts)], joined, strict=False):
-            whole[places] = part
+        for whole, part in zip(merged, joined, strict=True):
+            if whole is not None:
+                whole[places] = part
     return Owned(owners, merged)
 
 

@@ -69,7 +69,7 @@ def solve_anchored(
     levels = LevelEffects.of(moments)
     levels = levels and levels.of_errors(np.nan_to_num(anchor.coef))
     n_levels = np.count_nonzero(levels.spread, axis=-1) if levels else 0
-    free = system - levels.explained(LEAST_PENALTY * levels.spread) if levels else system
+    free = levels.left_of(system, LEAST_PENALTY * levels.spread, size) if levels else system
     squares, rank = residual_squares(free, size, spread)
     rank += np.maximum(n_levels - 1, 0)
     left = (squares / divisor + rounding) * moments.n_rows[..., None]
@@ -100,7 +100,7 @@ def solve_anchored(
     _penalise_level(system, is_lag, LEVEL_ROWS * (noisy / rows).mean(axis=-1))
     if levels:
         level_penalty = levels.spread * (per_spread + LEAST_PENALTY)
-        system -= levels.explained(level_penalty)
+        system = levels.left_of(system, level_penalty, size)
     correction, inverse = with_inverse_rows(system, penalty, unsure)
     effects = levels.given(correction, level_penalty) if levels else None
     coef = anchor.coef + correction

@@ -37,7 +37,7 @@ def solve_ridge(
     alpha = np.broadcast_to(alpha, moments.weight.shape)
     penalty = alpha[..., None] * (_variance(scatter, moments, n_targets) if standardize else 1)
     if levels := LevelEffects.of(moments._replace(scatter=scatter)):
-        scatter = scatter - levels.explained(penalty)
+        scatter = levels.left_of(scatter, penalty, scatter.shape[-1] - n_targets)
     coef = least_squares(scatter, penalty, n_targets)
     effects = levels.given(coef, penalty) if levels else None
     intercept = mean[..., -n_targets:] - np.vecdot(coef, mean[..., None, :-n_targets])
