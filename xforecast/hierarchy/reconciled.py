@@ -242,7 +242,8 @@ class Reconciling:
             categories,
             own[:n_totals].copy(),
             shared[:n_totals].copy(),
-            state=state,
+            # Products round by the order in memory, so it must be that of a saved model.
+            state={name: np.ascontiguousarray(array) for name, array in state.items()},
             parts=(point_forecaster(model.forecaster),),
         )
         return with_point_forecaster(model.forecaster, reconciled)
