@@ -1,5 +1,7 @@
 """Cross-products give scikit-learn's answer, also where arithmetic is hard."""
 
+import warnings
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -11,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 import xforecast as xf
 from samples import panel, series
+from xforecast.learners.linear import lagged, rowwise
 from xforecast.learners.linear import linear_engine as engine
-from xforecast.learners.linear import rowwise
 from xforecast.learners.linear.solve import PENALTIES
 
 ARGUMENTS = {"horizon": [1, 4], "response_lags": 5, "predictors": {"seen": 2}}
@@ -52,6 +54,68 @@ def test_coefficients_equal_scikit_learns(route, learner, pool, gaps):
             theirs = clone(learner).fit(X, y)
             np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
         np.testing.assert_allclose(ours.predict(X), theirs.predict(X), rtol=1e-10)
+
+
+@pytest.mark.parametrize(("cached", "learner"), [(1, Ridge()), (3_000, "linear"), (10**6, Ridge())])
+@pytest.mark.parametrize("sharing", [{}, {"pool": ...}, {"pool": "item"}], ids=str)
+@pytest.mark.parametrize("strategy", ["direct", "multioutput"])
+def test_lagged_products_of_many_channels_equal_the_rows(
+    monkeypatch, strategy, sharing, cached, learner
+):
+    data, rng = panel(n_times=120), np.random.default_rng(0)
+    data = data.assign(
+        y=data.y.astype("f4"),
+        kind=data.price.copy(data=rng.choice(list("abc"), data.price.shape)),
+        common=("time", 1e6 + rng.normal(size=120)),
+    )
+    features = [xf.EOF(2, lags=2), xf.Neighbours(dims="item"), xf.Rolling(5), xf.Fourier(9, 1)]
+    arguments = {"leading": {"price": [0, 2], "common": [0, 1], "kind": [0]}, "features": features}
+    arguments |= {"learner": learner, "strategy": strategy, **sharing, **ARGUMENTS}
+    monkeypatch.setattr(engine, "rowwise_cost", lambda *_: 0)
+    expected = data.direct.fit("y", **arguments)
+    monkeypatch.setattr(engine, "rowwise_cost", lambda *_: np.inf)
+    monkeypatch.setattr(engine, "rowwise_moments", None)
+    monkeypatch.setattr(lagged, "CACHED_VALUES", cached)
+    found = data.direct.fit("y", **arguments)
+    xr.testing.assert_allclose(found.coefficients, expected.coefficients, rtol=0, atol=1e-9)
+    xr.testing.assert_allclose(found.intercept, expected.intercept, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("gaps", "strategy"), [(0, "direct"), (0.02, "direct"), (0, "multioutput")]
+)
+@pytest.mark.parametrize("pool", [None, ..., "store"])
+@pytest.mark.parametrize("learner", ["linear", Ridge(3.0)], ids=str)
+def test_eliminating_a_category_equals_multiplying_it_out(
+    monkeypatch, learner, pool, gaps, strategy
+):
+    data = panel(n_times=60, gaps=gaps)
+    data["y"] = data.y + 5 * np.arange(data.sizes["store"]) * xr.ones_like(data.store, float)
+    data["kind"] = data.store.copy(data=np.array(["x", "y", None, "z"], object))
+    data["area"] = data.store.copy(data=[1.0, 5, 2, 3])
+    data["w"] = 1 + data.seen**2
+    arguments = {"horizon": [2, 4], "response_lags": 3, "learner": learner, "pool": pool}
+    arguments |= {"predictors": ["kind", "area"], "weights": "w" if gaps else None}
+    later = data.assign(kind=data.kind.copy(data=np.array(["new", "y", None, "z"], object)))
+
+    def results():
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            model = data.direct.fit("y", strategy=strategy, **arguments)
+            return model.coefficients, model.intercept, model.n_rows, model.predict(later)
+
+    expected = results()
+    monkeypatch.setattr(engine, "MANY_LEVELS", 2)
+    for ours, theirs in zip(results(), expected, strict=True):
+        xr.testing.assert_allclose(ours, theirs, atol=1e-8, rtol=1e-8)
+
+
+def test_a_large_pool_with_many_lags_equals_scikit_learn():
+    values = np.random.default_rng(0).normal(size=(2, 150, 60)).cumsum(axis=1)
+    data = xr.Dataset({name: (("time", "id"), v) for name, v in zip("yx", values, strict=True)})
+    arguments = {"response_lags": 24, "leading": {"x": [0, 1]}, "learner": Ridge()}
+    model = data.direct.fit("y", horizon=3, pool=..., **arguments)
+    expected = Ridge().fit(*rows(data, model, 3))
+    np.testing.assert_allclose(model.learner(3).coef_, expected.coef_, atol=1e-10)
 
 
 @pytest.mark.parametrize("seed", range(4))
