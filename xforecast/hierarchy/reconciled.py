@@ -128,9 +128,9 @@ class Reconciled(Adjusting):
 
         def rows(array: Array) -> np.ndarray:
             own = array.shape[len(source.shape) :]
-            whole = np.broadcast_to(array, (*source.shape, *own))
-            # In one memory order, a loaded model rounds exactly as the one that was saved.
-            return np.ascontiguousarray(whole).reshape(math.prod(source.shape), *own)
+            return np.broadcast_to(array, (*source.shape, *own)).reshape(
+                math.prod(source.shape), *own
+            )
 
         of_series = (
             training.layout.per_series_for(self.state[k], source, 0) for k in (OWN, SHARED)
