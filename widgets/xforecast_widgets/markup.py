@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from html import escape
+from typing import Any
+from unicodedata import east_asian_width
 
 import numpy as np
 import pandas as pd
+
+BOLD = 13.6  # bold text of 12 pixels is as wide as plain text of this size
 
 
 class Markup(str):
@@ -42,13 +46,19 @@ def role_class(role: str) -> str:
     return f"xf-role-{role.replace(' ', '-')}"
 
 
-def value_text(value: object) -> str:
+def value_text(value: object, digits: int = 4) -> str:
     """Write a cell in a few significant digits. Labels stay as they are."""
     if pd.isna(value):
         return "NaN"
     if not isinstance(value, float | np.floating):
         return str(value)
-    return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e10 else f"{value:.4g}"
+    whole = 10**digits - 0.5 <= abs(float(value)) < 1e10
+    return f"{value:.0f}" if whole else f"{value + 0.0:.{digits}g}"
+
+
+def signed_text(value: float, digits: int = 3) -> str:
+    """Write a change, with its sign."""
+    return "+" * bool(value > 0) + value_text(float(value), digits)
 
 
 def stamp_texts(stamps: Iterable[pd.Timestamp], sample: pd.Index) -> list[str]:
@@ -65,9 +75,34 @@ def stamp_texts(stamps: Iterable[pd.Timestamp], sample: pd.Index) -> list[str]:
     return [stamp.strftime(f"%Y-%m-%d{clock}") for stamp in stamps]
 
 
-def shortened(text: str, most: int) -> str:
-    """Cut the middle out of a text that has too little room."""
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+def text_width(text: str, size: float = 11) -> float:
+    """Estimate the pixels that a text takes in DejaVu Sans, the widest of the usual fonts."""
+
+    def em(letter: str) -> float:
+        if letter in "mwMW%@…" or east_asian_width(letter) in "WF":
+            return 1.0
+        return 0.36 if letter in " .,:-ijlI" else 0.78 if letter.isupper() else 0.64
+
+    return size * sum(map(em, text))
+
+
+def shortened(text: str, room: float, size: float) -> str:
+    """Cut the middle out of a text that is wider than its room."""
+    if (width := text_width(text, size)) <= room:
+        return text
+    kept = max(int(len(text) * (room - size) / width), 2)
+    return f"{text[: kept // 2]}…{text[-(kept - kept // 2) :]}"
+
+
+def picture(*parts: Markup, width: int, height: float, **attributes: Any) -> Markup:
+    """Write an SVG picture whose units are pixels."""
+    svg = tag("svg", *parts, viewBox=f"0 0 {width} {height:g}", role="img", **attributes)
+    return scrolling(svg, width)
+
+
+def scrolling(svg: Markup, width: int) -> Markup:
+    """Let a picture that was drawn for a width shrink only a little, and then scroll."""
+    return tag("div", svg, cls="xf-picture", style=f"--least: {0.88 * width:.0f}px")
 
 
 def counted(number: int, noun: str) -> str:

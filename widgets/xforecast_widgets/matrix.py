@@ -3,74 +3,86 @@
 from __future__ import annotations
 
 import itertools
-from functools import cached_property
 
 import numpy as np
 
-from xforecast import Prepared
-from xforecast_widgets.markup import Markup, joined, note, role_class, runs, shortened, tag
+from xforecast_widgets.kinds import columns_by_kind
+from xforecast_widgets.markup import (
+    BOLD,
+    Markup,
+    joined,
+    note,
+    picture,
+    role_class,
+    runs,
+    shortened,
+    tag,
+    text_width,
+)
+from xforecast_widgets.members import whose_html
+from xforecast_widgets.series import Scene
+from xforecast_widgets.subject import Subject
 
-WIDTH, LEFT, TOP, LINE = 920, 250, 24, 19
+TOP, LINE = 24, 19
 MOST_LINES = 28  # beyond this, adjacent predictors used by the same steps share a line
 
 
-class Matrix:
-    """Draws the grid once. Only the band over the chosen step moves."""
-
-    def __init__(self, prepared: Prepared) -> None:
-        self._prepared, self._steps = prepared, prepared.horizon
-        self._pitch = min((WIDTH - LEFT - 10) / len(self._steps), 80.0)
-
-    def html(self, step: int) -> Markup:
-        """Draw a line for each predictor, filled at the steps that use it."""
-        lines, pitch = self._lines, self._pitch
-        if not lines:  # a baseline that auto chose
-            return note("No step has any predictor.")
-        height, chosen = TOP + LINE * len(lines) + 4, self._steps.index(step)
-        band = tag("rect", cls="xf-band", x=LEFT + chosen * pitch, width=pitch, height=height, rx=4)
-        every = int(np.ceil(28 / pitch))
-        numbers = [
-            tag("text", number, cls="xf-tick", x=LEFT + (place + 0.5) * pitch, y=15)
-            for place, number in enumerate(self._steps)
-            if place == chosen or (place % every == 0 and abs(place - chosen) >= every)
+def matrix_html(scene: Scene) -> Markup:
+    """Draw a line for each predictor, filled at the steps that use it."""
+    subject, step, whose = scene.subject, scene.learner_step, whose_html(scene, "design")
+    if not (lines := _lines(subject)):
+        return joined([whose, note("No step has any predictor.")])
+    steps, longest = subject.tables.horizon, max(text_width(name, BOLD) for name, _, _ in lines)
+    left = min(longest + 12, 0.45 * scene.width)
+    pitch, chosen = min((scene.width - left - 10) / len(steps), 80.0), steps.index(step)
+    height, every = TOP + LINE * len(lines) + 4, int(np.ceil(28 / pitch))
+    parts = [
+        tag("rect", cls="xf-band", x=left + chosen * pitch, width=pitch, height=height, rx=4),
+        tag("text", "Step", cls="xf-flag", x=left - 10, y=15, text_anchor="end"),
+    ]
+    parts += [
+        tag("text", number, cls="xf-tick", x=left + (place + 0.5) * pitch, y=15)
+        for place, number in enumerate(steps)
+        if place == chosen or (place % every == 0 and abs(place - chosen) >= every)
+    ]
+    for number, (name, role, used) in enumerate(lines):
+        label = tag("title", name), shortened(name, left - 11, BOLD)
+        line = [
+            tag("text", *label, cls="xf-lane", x=left - 10, y=13),
+            tag("path", cls="xf-rule", d=f"M{left:.1f} 9.5h{pitch * len(steps):.1f}"),
+            *_cells(used, left, pitch),
         ]
-        heading = tag("text", "Step", cls="xf-flag", x=LEFT - 10, y=15, text_anchor="end")
-        picture = tag("svg", band, heading, *numbers, *lines, viewBox=f"0 0 {WIDTH} {height}")
-        n_used, n_all = len(self._prepared.columns(step)) - 1, len(self._prepared.columns())
-        text = note(
-            tag("b", f"Step {step} uses {n_used:,} of {n_all:,} predictors. "),
-            "Lags count back from the origin, so all steps share them. What is known ahead is "
-            "read near the target, so it can move with the step.",
-        )
-        return joined([text, tag("div", picture, cls="xf-matrix")])
+        shift = f"translate(0 {TOP + LINE * number})"
+        parts.append(tag("g", *line, cls=role_class(role), transform=shift))
+    n_used, n_all = len(subject.tables.columns(step)) - 1, len(subject.tables.columns())
+    summary = f"Step {step} uses {n_used:,} of {n_all:,} predictors. "
+    text = note(
+        tag("b", summary),
+        "Lags count back from the origin, so all steps share them. What is known ahead is "
+        "read near the target, so it can move with the step.",
+    )
+    drawn = picture(*parts, width=scene.width, height=height, aria_label=summary)
+    return joined([whose, text, tag("div", drawn, cls="xf-matrix")])
 
-    @cached_property
-    def _lines(self) -> list[Markup]:
-        columns = self._prepared.columns()
-        used = self._prepared.prepared_predictors_per_horizon.to_numpy().T
 
-        def kind(place: int) -> object:
-            column = columns[place]
-            alike = column.variable, column.role, used[place].tobytes()
-            return alike if len(columns) > MOST_LINES else place
+def _lines(subject: Subject) -> list[tuple[str, str, np.ndarray]]:
+    """List each line's name, its role, and the places of the steps that use it."""
+    columns, used = columns_by_kind(subject), subject.uses
 
-        lines = []
-        for number, (_, group) in enumerate(itertools.groupby(range(len(columns)), kind)):
-            first, *rest = group
-            last = columns[rest[-1]].name.rpartition("_")[2] if rest else ""
-            name = f"{columns[first].name} to {last}" if rest else columns[first].name
-            label = tag("title", name), shortened(name, 30)
-            parts = [
-                tag("text", *label, cls="xf-lane", x=LEFT - 10, y=13),
-                tag("path", cls="xf-rule", d=f"M{LEFT} 9.5h{self._pitch * len(self._steps):.1f}"),
-                *self._cells(np.flatnonzero(used[first])),
-            ]
-            shift = f"translate(0 {TOP + LINE * number})"
-            lines.append(tag("g", *parts, cls=role_class(columns[first].role), transform=shift))
-        return lines
+    def kind(place: int) -> object:
+        column = columns[place]
+        alike = column.variable, column.role, used[place].tobytes()
+        return alike if len(columns) > MOST_LINES else place
 
-    def _cells(self, places: np.ndarray) -> list[Markup]:
-        pitch, apart = self._pitch, self._pitch >= 10
-        spans, gap = ([(place, place) for place in places], 3) if apart else (runs(places), 0)
-        edges = [(LEFT + a * pitch + gap / 2, (b - a + 1) * pitch - gap) for a, b in spans]
-        return [tag("rect", cls="xf-cell", x=x, y=2, width=w, height=15, rx=3) for x, w in edges]
+    lines = []
+    for _, (first, *rest) in itertools.groupby(range(len(columns)), kind):
+        last = columns[rest[-1]].name.rpartition("_")[2] if rest else ""
+        name = f"{columns[first].name} to {last}" if rest else columns[first].name
+        lines.append((name, columns[first].role, np.flatnonzero(used[first])))
+    return lines
+
+
+def _cells(places: np.ndarray, left: float, pitch: float) -> list[Markup]:
+    spans, gap = ([(place, place) for place in places], 3) if pitch >= 10 else (runs(places), 0)
+    edges = [(left + a * pitch + gap / 2, (b - a + 1) * pitch - gap) for a, b in spans]
+    return [tag("rect", cls="xf-cell", x=x, y=2, width=w, height=15, rx=3) for x, w in edges]

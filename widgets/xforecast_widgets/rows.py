@@ -3,93 +3,83 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 
 import ipywidgets as widgets
 import pandas as pd
 import traitlets
 
-from xforecast_widgets.controls import styled
-from xforecast_widgets.markup import Markup, joined, note, stamp_texts, tag
-from xforecast_widgets.series import Series, row_at
-from xforecast_widgets.table import PAGE_ROWS, column_pages, legend_html, page_of, table_html
+from xforecast_widgets.controls import Choice, styled
+from xforecast_widgets.markup import Markup, joined, note, stamp_texts
+from xforecast_widgets.members import whose_html
+from xforecast_widgets.pages import Page
+from xforecast_widgets.series import Scene
+from xforecast_widgets.table import (
+    PAGE_ROWS,
+    column_pages,
+    legend_html,
+    page_of,
+    read_page,
+    table_html,
+    units_html,
+)
 from xforecast_widgets.timeline import timeline_html
+from xforecast_widgets.times import row_at
 
 
-class RowsTab(widgets.VBox):
-    """Pages through the rows. ``row`` is the position of the chosen one."""
+class RowsPage(Page):
+    """Pages through the rows. It asks for another by calling ``go_to`` with its position."""
 
-    row = traitlets.Int()
-
-    def __init__(self, times: pd.Index) -> None:
-        super().__init__()
-        self._times, self.row = times, len(times) - 1
-        self._redraw: Callable[[], object] | None = None
-        self._timeline, self._legend, self._problem = (widgets.HTML() for _ in range(3))
-        self._table = styled(widgets.HTML(), "xf-scroll")
+    def __init__(self, times: pd.Index, go_to: Callable[[int], object]) -> None:
+        self._times, self._go_to, self._column_page = times, go_to, 0
+        self._problem, self._legend = widgets.HTML(), widgets.HTML()
         self._place = styled(widgets.HTML(), "xf-place")
-        # Transparent buttons lie over the stamps, so that a row can be clicked without any script.
-        picks = [
-            self._button("", "Show this row on the timeline", partial(self._on_page, place))
-            for place in range(min(PAGE_ROWS, len(times)))
-        ]
         moves = [
-            self._button("«", "First page", lambda: 0),
-            self._button("\u2039", "Previous page", lambda: self.row - PAGE_ROWS),
-            self._button("\u203a", "Next page", lambda: self.row + PAGE_ROWS),
-            self._button("»", "Last page", lambda: len(times) - 1),
+            self._button("«", "First page", -len(times)),
+            self._button("\u2039", "Previous page", -PAGE_ROWS),
+            self._button("\u203a", "Next page", PAGE_ROWS),
+            self._button("»", "Last page", len(times)),
         ]
         (example,) = stamp_texts(times[:1], times[:64])
         jump = widgets.Text(placeholder=f"Go to, as {example}", continuous_update=False)
         jump.observe(self._on_jump, "value")
-        self._columns = styled(widgets.Dropdown(tooltip="Columns on show"), "xf-columns")
-        self._columns.observe(lambda _: self._redraw and self._redraw(), "index")
-        pager = [*moves, self._place, self._columns, styled(jump, "xf-jump")]
-        self.children = (
-            self._timeline,
-            styled(widgets.Box([self._table, styled(widgets.VBox(picks), "xf-picks")]), "xf-sheet"),
-            styled(widgets.HBox(pager), "xf-pager"),
-            self._problem,
-            self._legend,
+        self._columns = Choice(
+            "Columns", styled(widgets.Dropdown(), "xf-columns"), self._on_columns
         )
+        pager = widgets.HBox([*moves, self._place, self._columns, styled(jump, "xf-jump")])
+        super().__init__(self._rows_html, styled(pager, "xf-pager"), self._problem, self._legend)
 
-    def draw(self, series: Series, step: int, row: int) -> Markup:
+    def draw(self, scene: Scene) -> Markup:
         """Show a row and its page, and return the same without the controls."""
-        self._redraw = None
-        names, kept = column_pages(series.prepared.columns(step)), self._columns.index or 0
-        self._columns.options = names
-        self._columns.index = kept if names else None
-        self._columns.layout.display = None if len(names) > 1 else "none"
-        self._redraw = partial(self.draw, series, step, row)
+        self._scene, self._problem.value = scene, ""
+        shown = super().draw(scene)
+        self._legend.value = legend_html(scene)
+        return joined([shown, Markup(self._legend.value)])
 
-        rows = page_of(row, len(self._times))
-        page = series.prepared.frame(step, rows)
-        values = page.to_numpy(object)[row - rows.start]
-        timeline = timeline_html(series, step, self._times[row], values)
-        table = table_html(series, step, page, rows.start, row, kept)
-        legend = legend_html(series, step)
-        self._timeline.value, self._table.value, self._legend.value = timeline, table, legend
+    def _rows_html(self, scene: Scene) -> Markup:
+        rows = page_of(scene.row, len(self._times))
+        columns, page = read_page(scene, rows)
+        names = column_pages(columns)
+        self._column_page = min(self._column_page, max(len(names) - 1, 0))
+        self._columns.show(zip(names, range(len(names)), strict=True), self._column_page)
         self._place.value = f"Rows {rows.start + 1:,} to {rows.stop:,} of {len(self._times):,}"
-        self._problem.value = ""
-        return joined([timeline, tag("div", table, cls="xf-scroll"), legend])
+        timeline = timeline_html(scene, columns, page.to_numpy(object)[scene.row - rows.start])
+        table = table_html(scene, columns, page, rows.start, self._column_page)
+        return joined([whose_html(scene, "table"), timeline, units_html(scene), table])
 
-    def clear(self) -> None:
-        """Empty the tab, so that after an error the previous series' table is not left on show."""
-        self._redraw = None
-        self._timeline.value = self._table.value = self._legend.value = ""
-
-    def _on_page(self, place: int) -> int:
-        return page_of(self.row, len(self._times)).start + place
-
-    def _button(self, text: str, tooltip: str, goal: Callable[[], int]) -> widgets.Button:
-        button = widgets.Button(description=text, tooltip=tooltip)
-        button.on_click(lambda _: setattr(self, "row", min(max(goal(), 0), len(self._times) - 1)))
+    def _button(self, text: str, tooltip: str, move: int) -> widgets.Button:
+        button, last = widgets.Button(description=text, tooltip=tooltip), len(self._times) - 1
+        button.on_click(lambda _: self._go_to(min(max(self._scene.row + move, 0), last)))
         return button
+
+    def _on_columns(self, number: int) -> None:
+        self._column_page = number
+        self.draw(self._scene)
 
     def _on_jump(self, change: traitlets.Bunch) -> None:
         self._problem.value = ""
         if text := change.new.strip():
             try:
-                self.row = row_at(self._times, text)
+                self._go_to(row_at(self._times, text))
+                change.owner.value = ""  # or typing the same time again would be no change
             except ValueError as error:
                 self._problem.value = note(error, kind="error")

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from xforecast import CompactDirectForecaster, Prepared
-from xforecast_widgets.markup import stamp_texts
+from xforecast_widgets.subject import Subject
 
 SLAB = 64  # labels of each dimension that are searched at a time, where there are no chunks
 
@@ -20,14 +19,25 @@ SLAB = 64  # labels of each dimension that are searched at a time, where there a
 class Series:
     """Computes each thing once, and only when a view asks for it."""
 
-    def __init__(self, whole: Prepared, positions: dict[Hashable, int]) -> None:
-        self._whole, self._positions = whole, positions
+    def __init__(self, subject: Subject, positions: dict[Hashable, int]) -> None:
+        self.subject, self.positions = subject, positions
         self._complete: dict[int, np.ndarray] = {}
 
     @cached_property
     def prepared(self) -> Prepared:
-        """Its tables."""
-        return self._whole.isel(self._positions).compute()
+        """Its data, for the model that forecasts."""
+        return self.subject.prepared.isel(self.positions).compute()
+
+    @cached_property
+    def tables(self) -> Prepared:
+        """Its data, for the model whose tables are shown."""
+        shown = self.subject.shown if self.subject.is_combination else None
+        return self.prepared.members[shown.number] if shown else self.prepared
+
+    @cached_property
+    def others(self) -> list[Prepared]:
+        """Its data, for each other response."""
+        return [other.isel(self.positions).compute() for other in self.subject.others]
 
     @cached_property
     def model(self) -> CompactDirectForecaster:
@@ -38,9 +48,18 @@ class Series:
     @cached_property
     def observed(self) -> xr.DataArray:
         """Its response, in order of time."""
-        prepared = self.prepared
-        response = prepared.data[prepared.response_name]
-        return response.sortby(prepared.dim) if prepared.dim in response.coords else response
+        response, dim = self.prepared.data[self.subject.name], self.subject.dim
+        return response.sortby(dim) if dim in response.coords else response
+
+    @cached_property
+    def is_empty(self) -> bool:
+        """Whether every value is missing, as on land in a grid of the sea."""
+        return bool(np.isnan(self.observed.values).all())
+
+    @cached_property
+    def is_new(self) -> bool:
+        """Whether there is a model, which never saw this series."""
+        return bool(self.subject.model) and not self.prepared.seen_in_training.all()
 
     @cached_property
     def predicted(self) -> xr.DataArray:
@@ -48,24 +67,37 @@ class Series:
         predicted = self.model.predict(self.prepared.data, history=self.prepared.history)
         return cast(xr.DataArray, predicted)
 
-    @cached_property
+    @property
     def in_training(self) -> np.ndarray:
-        """Which rows' times the model was trained on. With no model, any could be."""
-        times, model = self._whole.times, self._whole.model
-        if model is None:
-            return np.ones(len(times), bool)
-        first, last = model.training_period
-        return np.asarray((times >= first) & (times <= last))
+        """Which rows the model could have been trained on."""
+        return self.subject.in_training & (not self.is_new)
 
     def complete(self, step: int) -> np.ndarray:
         """Mark the rows that a learner can train on."""
         if step not in self._complete:
-            self._complete[step] = self.prepared.trainable(step).values
+            self._complete[step] = self.tables.trainable(step).values
         return self._complete[step]
 
-    def texts(self, stamps: Any) -> list[str]:
-        """Write stamps as briefly as the clock allows."""
-        return stamp_texts(stamps, self._whole.times[:64])
+
+class Scene(NamedTuple):
+    """All that a view is drawn from."""
+
+    series: Series
+    step: int
+    row: int
+    width: int  # in pixels
+    origin: int  # the row that is forecast from
+    what_if: Mapping[str, Any]
+
+    @property
+    def subject(self) -> Subject:
+        """The response and the model."""
+        return self.series.subject
+
+    @property
+    def learner_step(self) -> int:
+        """The step whose table and learner are shown."""
+        return self.subject.learner_step(self.step)
 
 
 def first_with_data(response: xr.DataArray, dim: str) -> dict[Hashable, int]:
@@ -85,14 +117,3 @@ def first_with_data(response: xr.DataArray, dim: str) -> dict[Hashable, int]:
             place = np.unravel_index(counts.argmax(), counts.shape)
             return {d: int(s.start + i) for d, s, i in zip(dims, block, place, strict=True)}
     return first
-
-
-def row_at(times: pd.Index, time: Any) -> int:
-    """Find the first row at or after a time, which may be partial text such as ``2014-03``."""
-    try:
-        numeric = isinstance(time, str) and times.dtype.kind in "iuf"
-        row = times.slice_locs(float(time) if numeric else time)[0]
-    except (KeyError, TypeError, ValueError) as error:
-        (example,) = stamp_texts(times[-1:], times[:64])
-        raise ValueError(f"{time!r} is not a time of this data. Write it as {example}.") from error
-    return min(int(row), len(times) - 1)

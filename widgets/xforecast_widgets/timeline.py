@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from xforecast import Column, Prepared
+from xforecast_widgets.chips import bars_chip, chip
 from xforecast_widgets.markup import (
+    BOLD,
     Markup,
     counted,
+    picture,
     role_class,
     runs,
     shortened,
     tag,
+    text_width,
     value_text,
 )
-from xforecast_widgets.series import Series
+from xforecast_widgets.series import Scene
 
-WIDTH, TOP, LANE = 920, 52, 25
-LONGEST_NAME = 26
+LANE, LINE = 25, 14  # the heights of a lane and of a line of text
 LONGEST_GAP = 3  # unread times that are drawn before the axis is broken
-LETTER = 6.2  # the width of a digit
+MOST_ALIKE = 4  # more modes or neighbours than this share a lane
+Reads = list[tuple[Column, object]]
 
 
 class Scale:
@@ -56,32 +62,131 @@ class Scale:
         return self(first) - before, self(last) - self(first) + before + after
 
 
-def timeline_html(series: Series, step: int, time: Hashable, values: Iterable[object]) -> Markup:
-    """Draw the row whose target is at ``time``, with a lane for each variable."""
-    prepared = series.prepared
-    columns = prepared.columns(step)
-    lanes: dict[tuple[str, str], list[tuple[Column, object]]] = {}
-    for column, value in zip(columns, values, strict=True):
-        name = column.variable if column.span == 1 else column.name
-        lanes.setdefault((name, column.role), []).append((column, value))
+def timeline_html(scene: Scene, columns: Sequence[Column], values: Iterable[object]) -> Markup:
+    """Draw the chosen row, with a lane for each variable."""
+    prepared, step, width = scene.series.tables, scene.learner_step, scene.width
+    time, lanes = scene.subject.times[scene.row], _lanes(columns, values)
     read = [at for column in columns if column.span for at in _offset_range(column, prepared, step)]
     # Include the first step's offsets too, so that the axis stays put as the step changes.
     read += [column.offset for column in prepared.columns(prepared.horizon[0])]
-    left = 18.0 + 7.8 * min(max(len(name) for name, _ in lanes), LONGEST_NAME)
-    flag = 7.5 * max(len(series.texts([time])[0]), len("Target"))
-    scale = Scale(read, prepared.horizon[-1], left, WIDTH - flag)
-    texts = series.texts(prepared.stamps(time, scale.offsets - step))
+    left = min(max(text_width(name, BOLD) for name, _ in lanes) + 12, 0.3 * width)
+    flag = _flag_lines("Target", scene.subject.texts([time])[0])
+    right = width - max(text_width(line, 12) for line in flag) - 12
+    scale = Scale(read, prepared.horizon[-1], left, right)
+    texts = scene.subject.texts(prepared.stamps(time, scale.offsets - step))
     stamps = dict(zip(scale.offsets.tolist(), texts, strict=True))
 
-    bottom = TOP + LANE * len(lanes)
-    parts = [_backdrop(scale, stamps, step, bottom)]
+    drawing, top = Drawing(prepared, step, scale, stamps, width), 24 + LINE * len(flag)
+    bottom = top + LANE * len(lanes)
+    parts = [*drawing.backdrop(top, bottom), *drawing.axis(bottom + 2)]
     for number, ((name, role), reads) in enumerate(lanes.items()):
-        lane = _lane(name, reads, prepared, step, scale, stamps)
-        shift = f"translate(0 {TOP + LANE * (number + 0.5)})"
-        parts.append(tag("g", *lane, cls=role_class(role), transform=shift))
+        shift = f"translate(0 {top + LANE * (number + 0.5)})"
+        parts.append(tag("g", *drawing.lane(name, reads), cls=role_class(role), transform=shift))
     label = f"From the origin {stamps[0]}, step {step} predicts {stamps[step]}"
-    box = f"0 0 {WIDTH} {bottom + 24}"
-    return tag("svg", *parts, cls="xf-timeline", viewBox=box, role="img", aria_label=label)
+    return picture(*parts, width=width, height=bottom + 24, cls="xf-timeline", aria_label=label)
+
+
+def _lanes(columns: Sequence[Column], values: Iterable[object]) -> dict[tuple[str, str], Reads]:
+    """Group the columns by their lane's name and role."""
+    across = {(c.variable, c.role) for c in columns if c.role in ("mode", "neighbour")}
+    alike = Counter(role for _, role in across)
+    lanes: dict[tuple[str, str], Reads] = {}
+    for column, value in zip(columns, values, strict=True):
+        name = column.variable if column.span == 1 else column.name
+        if alike[column.role] > MOST_ALIKE:
+            name = counted(alike[column.role], column.role)
+        lanes.setdefault((name, column.role), []).append((column, value))
+    return lanes
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """Draws the parts of one timeline. ``stamps`` has the text of each offset from the origin."""
+
+    prepared: Prepared
+    step: int
+    scale: Scale
+    stamps: dict[int, str]
+    width: int
+
+    def backdrop(self, top: int, bottom: int) -> list[Markup]:
+        """Shade the future, and label the origin and the target."""
+        origin, target, now = self.scale(0), self.scale(self.step), self.scale.now
+        size = {"width": self.width - now, "height": bottom - top + 4}
+        parts = [tag("rect", cls="xf-future", x=now, y=top - 2, **size)]
+        for x, name in ((origin, "xf-origin"), (target, "xf-target")):
+            parts.append(tag("line", cls=name, x1=x, x2=x, y1=top - 12, y2=bottom + 2))
+        rise = f"{origin:.1f} 10 {target:.1f} 10 {target:.1f} {top - 14}"
+        ahead = f"{counted(self.step, 'step')} ahead"
+        return [
+            *parts,
+            tag("path", cls="xf-arc", d=f"M{origin:.1f} {top - 12}C{rise}"),
+            tag("path", cls="xf-arrow", d=f"M{target:.1f} {top - 9}l-4 -8h8z"),
+            tag("text", ahead, cls="xf-ahead", x=(origin + target) / 2, y=11),
+            _flag("Origin", self.stamps[0], origin - 9, "end"),
+            _flag("Target", self.stamps[self.step], target + 9, "start"),
+        ]
+
+    def axis(self, y: int) -> list[Markup]:
+        """Draw the axis, with its breaks and as many stamps as fit."""
+        scale, parts = self.scale, []
+        for offset in scale.breaks:
+            x = scale(offset) + scale.pitch(offset) * LONGEST_GAP / 2
+            parts.append(tag("path", cls="xf-break", d=f"M{x - 5:.1f} {y + 4}l4 -9m2 9l4 -9"))
+        taken: list[float] = []
+        room = text_width(self.stamps[0], 10.5) + 10
+        for offset in (0, self.step, *self.stamps):
+            x = min(max(scale(offset), room / 2), self.width - room / 2)
+            if all(abs(x - other) >= room for other in taken):
+                taken.append(x)
+                parts.append(tag("path", cls="xf-break", d=f"M{scale(offset):.1f} {y}v4"))
+                parts.append(tag("text", self.stamps[offset], cls="xf-tick", x=x, y=y + 16))
+        return [*parts, tag("path", cls="xf-rule", d=f"M{scale.left:.1f} {y}H{self.width}")]
+
+    def lane(self, name: str, reads: Reads) -> list[Markup]:
+        """Draw a lane's name, its line and its values."""
+        left = self.scale.left
+        label = tag("title", name), shortened(name, left - 11, BOLD)
+        return [
+            tag("text", *label, cls="xf-lane", x=left - 10, y=4),
+            tag("path", cls="xf-rule", d=f"M{left:.1f} 0H{self.width}"),
+            *self._values(name, reads),
+        ]
+
+    def _values(self, name: str, reads: Reads) -> Iterable[Markup]:
+        scale, stamps, (first, value) = self.scale, self.stamps, reads[0]
+        offsets = sorted({column.offset for column, _ in reads})
+        if first.span is None:
+            static = first.role == "static"
+            width = (self.width - 1 if static else sum(scale.extent(0, 0))) - scale.left
+            when = "the same at all times" if static else f"all times to {stamps[0]}"
+            yield chip(scale.left, width, f"{name}: {when}", value, f" ({when})")
+        elif len(offsets) > 1 and min(map(scale.pitch, offsets)) < 8:
+            for start, stop in runs(offsets):
+                title = f"{name}: {stamps[start]} to {stamps[stop]}"
+                count = sum(start <= column.offset <= stop for column, _ in reads)
+                yield chip(*scale.extent(start, stop), title, counted(count, "column"))
+        elif len(offsets) < len(reads):
+            for at in offsets:
+                values = {column.name: value for column, value in reads if column.offset == at}
+                yield bars_chip(*scale.extent(at, at), values, stamps[at])
+        else:
+            if first.role == "response":
+                others = [scale(other) for other in self.prepared.horizon if scale.pitch(other) > 8]
+                yield from (tag("circle", cls="xf-other", cx=x, r=2.5) for x in others)
+            for column, value in reads:
+                yield from self._value(column, value)
+
+    def _value(self, column: Column, value: object) -> Iterable[Markup]:
+        scale, stamps = self.scale, self.stamps
+        start, stop = _offset_range(column, self.prepared, self.step)
+        when = stamps[stop] if start == stop else f"{stamps[start]} to {stamps[stop]}"
+        if _is_issued(column, self.prepared):
+            when += f", as issued by {stamps[0]}"
+            yield tag("path", cls="xf-issue", d=f"M{scale(0):.1f} 0H{scale(self.step):.1f}")
+            yield tag("circle", cls="xf-issue", cx=scale(0), r=3)
+        title = f"{column.name} = {value_text(value)}, from {when}"
+        yield chip(*scale.extent(start, stop), title, value)
 
 
 def _is_issued(column: Column, prepared: Prepared) -> bool:
@@ -97,99 +202,11 @@ def _offset_range(column: Column, prepared: Prepared, step: int) -> tuple[int, i
     return column.offset - (column.span or 1) + 1, column.offset
 
 
-def _backdrop(scale: Scale, stamps: dict[int, str], step: int, bottom: int) -> Markup:
-    """Shade the future, label the origin and the target, and draw the axis."""
-    origin, target, y = scale(0), scale(step), bottom + 16
-    height = bottom - TOP + 4
-    parts = [
-        tag("rect", cls="xf-future", x=scale.now, y=TOP - 2, width=WIDTH - scale.now, height=height)
-    ]
-    for x, name in ((origin, "xf-origin"), (target, "xf-target")):
-        parts.append(tag("line", cls=name, x1=x, x2=x, y1=TOP - 12, y2=bottom + 2))
-    rise = f"{origin:.1f} 10 {target:.1f} 10 {target:.1f} {TOP - 14}"
-    ahead = f"{counted(step, 'step')} ahead"
-    parts += [
-        tag("path", cls="xf-arc", d=f"M{origin:.1f} {TOP - 12}C{rise}"),
-        tag("path", cls="xf-arrow", d=f"M{target:.1f} {TOP - 9}l-4 -8h8z"),
-        tag("text", ahead, cls="xf-ahead", x=(origin + target) / 2, y=10),
-        _flag("Origin", stamps[0], origin - 9, "end"),
-        _flag("Target", stamps[step], target + 9, "start"),
-    ]
-    for offset in scale.breaks:
-        x = scale(offset) + scale.pitch(offset) * LONGEST_GAP / 2
-        parts.append(tag("path", cls="xf-break", d=f"M{x - 5:.1f} {bottom + 6}l4 -9m2 9l4 -9"))
-    taken: list[float] = []
-    room = LETTER * len(stamps[0]) + 10
-    for offset in (0, step, *stamps):
-        x = max(scale(offset), room / 2)
-        if all(abs(x - other) >= room for other in taken):
-            taken.append(x)
-            parts.append(tag("path", cls="xf-break", d=f"M{scale(offset):.1f} {bottom + 2}v4"))
-            parts.append(tag("text", stamps[offset], cls="xf-tick", x=x, y=y + 2))
-    parts.append(tag("path", cls="xf-rule", d=f"M{scale.left} {bottom + 2}H{WIDTH}"))
-    return tag("g", *parts)
+def _flag_lines(name: str, stamp: str) -> list[str]:
+    return [name, *stamp.split(" ", 1)]
 
 
 def _flag(name: str, stamp: str, x: float, anchor: str) -> Markup:
-    lines = tag("tspan", name, font_weight=700), tag("tspan", stamp, x=x, dy=14)
-    return tag("text", *lines, cls="xf-flag", x=x, y=TOP - 23, text_anchor=anchor)
-
-
-def _lane(
-    name: str,
-    reads: list[tuple[Column, object]],
-    prepared: Prepared,
-    step: int,
-    scale: Scale,
-    stamps: dict[int, str],
-) -> list[Markup]:
-    first, value = reads[0]
-    parts = [
-        tag(
-            "text",
-            tag("title", name),
-            shortened(name, LONGEST_NAME),
-            cls="xf-lane",
-            x=scale.left - 10,
-            y=4,
-        ),
-        tag("path", cls="xf-rule", d=f"M{scale.left} 0H{WIDTH}"),
-    ]
-    if first.span is None:
-        static = first.role == "static"
-        width = WIDTH - scale.left if static else sum(scale.extent(0, 0)) - scale.left
-        when = "the same at all times" if static else f"all times to {stamps[0]}"
-        return [*parts, _chip(scale.left, width, f"{name}: {when}", value, f" ({when})")]
-    if first.role == "response":
-        others = [scale(other) for other in prepared.horizon if scale.pitch(other) > 8]
-        parts += [tag("circle", cls="xf-other", cx=x, r=2.5) for x in others]
-    if len(reads) > 1 and min(scale.pitch(column.offset) for column, _ in reads) < 8:
-        for start, stop in runs(column.offset for column, _ in reads):
-            title = f"{name}: {stamps[start]} to {stamps[stop]}"
-            count = counted(stop - start + 1, "column")
-            parts.append(_chip(*scale.extent(start, stop), title, count))
-        return parts
-    for column, value in reads:
-        start, stop = _offset_range(column, prepared, step)
-        when = stamps[stop] if start == stop else f"{stamps[start]} to {stamps[stop]}"
-        if _is_issued(column, prepared):
-            when += f", as issued by {stamps[0]}"
-            parts.append(tag("path", cls="xf-issue", d=f"M{scale(0):.1f} 0H{scale(step):.1f}"))
-            parts.append(tag("circle", cls="xf-issue", cx=scale(0), r=3))
-        title = f"{column.name} = {value_text(value)}, from {when}"
-        parts.append(_chip(*scale.extent(start, stop), title, value))
-    return parts
-
-
-def _chip(x: float, width: float, title: str, value: object, suffix: str = "") -> Markup:
-    """Draw a value over the times it is read from, with its text if that fits."""
-    text = value_text(value)
-    classes = "xf-chip" + " xf-missing" * (text == "NaN")
-    fitting = [t for t in (text + suffix, text) if LETTER * len(t) <= width + 2]
-    return tag(
-        "g",
-        tag("title", title),
-        tag("rect", x=x, y=-9, width=width, height=18, rx=min(5.0, width / 2)),
-        tag("text", *fitting[:1], x=x + width / 2, y=4),
-        cls=classes,
-    )
+    _, *rest = _flag_lines(name, stamp)
+    lines = tag("tspan", name, font_weight=700), *(tag("tspan", t, x=x, dy=LINE) for t in rest)
+    return tag("text", *lines, cls="xf-flag", x=x, y=29, text_anchor=anchor)

@@ -11,13 +11,14 @@ import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
+from dask.base import is_dask_collection
 from numpy.typing import ArrayLike, DTypeLike
 
 from xforecast.blocks.run import map_series
-from xforecast.checks import listing, one_of
+from xforecast.checks import listing, one_of, whole_number
 from xforecast.display import Facts, as_html, as_text
 from xforecast.features.columns import WEIGHT, Channel, Column, Origins, as_slice
-from xforecast.features.design import Design
+from xforecast.features.design import Design, Feature, Transform
 from xforecast.features.needs import Needs
 from xforecast.forecasters.arguments import read_design
 from xforecast.forecasters.field_kinds import learn_fields
@@ -33,8 +34,9 @@ from xforecast.labels.moving import Indexer
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
 from xforecast.labels.source import Data, as_dataset
 from xforecast.model.classes import CompactDirectForecaster
-from xforecast.model.description import Described, joint_facts, request_facts
+from xforecast.model.description import Described, joint_facts, model_facts, request_facts
 from xforecast.model.fit import read_inputs
+from xforecast.model.rewinding import rewound
 from xforecast.model.subsets import select_inputs, select_model
 from xforecast.tables.beside import with_tables
 from xforecast.tables.native import Table
@@ -45,6 +47,7 @@ def prepare(
     model: CompactDirectForecaster | Responses = None,
     *,
     history: Data | Table | None = None,
+    future: Data | Table | None = None,
     **arguments: Any,
 ) -> Prepared:
     """Prepare the tables that learners see, lazily and without copying a lag.
@@ -55,6 +58,9 @@ def prepare(
         A fitted model, or the responses' names. A combined model shows its leading member.
     history : Dataset, DataArray or long table, optional
         Earlier data for the first rows' lags.
+    future : Dataset, DataArray or long table, optional
+        With a model, leading predictors after the data, as for `forecast`. They add no rows, and
+        the inspector forecasts with them.
     **arguments
         With no model, the feature arguments of `fit`: ``horizon``, ``response_lags``,
         ``predictors``, ``leading``, ``categorical``, ``weights``, ``features``, ``transform``,
@@ -77,17 +83,26 @@ def prepare(
             raise TypeError(
                 f"The model already sets {', '.join(arguments)}. Pass one or the other."
             )
+        if isinstance(future, xr.DataArray):
+            unnamed = next(iter(model.leading_predictors), "future")
+            future = as_dataset(future, str(future.name or unnamed), "future")
         each = {
-            name: Prepared(inputs, _shown(model[name]).needs.designs[0], model[name])
-            for name, (_, inputs) in model._reading(data, history).items()
+            name: _for_model(inputs, model[name])
+            for name, (_, inputs) in model._reading(data, history, future).items()
         }
         return _joined(each, model if model._listed else None, model._listed)
+    if future is not None:
+        raise TypeError("future= is for a forecast, which needs a model. Fit one, and pass it.")
     response = arguments.pop("response", model)
     read = read_inputs(data, response, arguments.pop("dim", None), arguments.pop("freq", None))
     inputs = {name: with_tables(one, history) for name, one in read.items()}
     designs = {k: read_design(inputs[k], **v) for k, v in arguments_of(read, arguments).items()}
     each = {k: Prepared(inputs[k], reading_others(k, designs), None) for k in designs}
     return _joined(each, None, is_listed(response))
+
+
+def _for_model(inputs: Inputs, model: CompactDirectForecaster) -> Prepared:
+    return Prepared(inputs, _shown(model).needs.designs[0], model)
 
 
 def _joined(
@@ -159,6 +174,45 @@ class Prepared(Described):
         """The earlier data, if any was given."""
         return self._inputs.history
 
+    @property
+    def future(self) -> Data | None:
+        """The leading predictors after the data, if any were given."""
+        return self._inputs.future
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        """The features that the tables hold."""
+        return self._design.features
+
+    @property
+    def transforms(self) -> tuple[Transform, ...]:
+        """What is done to the response before it reaches the tables, in order."""
+        return self._design.transforms
+
+    @property
+    def settings(self) -> Facts:
+        """The lines of the model's repr, or else of this one, as (label, text) pairs."""
+        return self._facts if self.model is None else model_facts(self.model._fitted)
+
+    @property
+    def members(self) -> tuple[Prepared, ...]:
+        """The same data, prepared for each of the model's `members`."""
+        members = self.model.members if self.model else ()
+        return tuple(_for_model(self._inputs.about(m.response_name), m) for m in members)
+
+    @property
+    def seen_in_training(self) -> xr.DataArray:
+        """Mark the series that the model had data of. A lazy one is taken to have all it knows."""
+        source = self._inputs.source
+        seen: Array = np.array(False)
+        if self.model is not None:
+            training = self.model._fitted.training
+            had = training.has_data
+            had = np.ones(had.shape, bool) if is_dask_collection(had) else had
+            seen = training.layout.per_series_for(had, source, absent=False)
+        marks = labelled(source, np.broadcast_to(seen, source.shape), ())
+        return xr.DataArray(marks, series_coords(source)).rename("seen_in_training")
+
     @cached_property
     def times(self) -> pd.Index:
         """The target times of every table's rows, in order."""
@@ -167,14 +221,55 @@ class Prepared(Described):
     def isel(self, indexers: Mapping[Any, Indexer] | None = None, **more: Indexer) -> Prepared:
         """Select series by position, so that only those are ever computed.
 
-        The history is cut to the same series, and `model` becomes a compact model that holds only
-        their learners and gives point forecasts.
+        The history and the future are cut to the same series, and `model` becomes a compact model
+        that holds only their learners and intervals. It is no longer reconciled.
         """
         inputs, indexers = self._inputs, {**(indexers or {}), **more}
         model = self.model and select_model(self.model, inputs.source, indexers)
         for dim, indexer in indexers.items():
             inputs = select_inputs(inputs, dim, indexer)
-        if model and any(part.fields for part in model._fitted.forecaster.walk()):
+        return self._with(inputs, model)
+
+    def until(self, time: object) -> Prepared:
+        """Go back to a time of the data, so that the model can forecast from it.
+
+        The history joins the `data`, and the leading predictors after that time join the `future`.
+
+        Examples
+        --------
+        >>> import xforecast as xf
+        >>> weather = xf.datasets.seattle_weather()
+        >>> model = weather.direct.fit("temp_max", horizon=2, leading=["wind"])
+        >>> then = weather.direct.prepare(model).until("2015-07-04")
+        >>> model.forecast(then.data, future=then.future).time.dt.day.values
+        array([5, 6])
+        """
+        if (row := self.times.get_indexer([time])[0]) < 0:
+            first, last = self.times[[0, -1]]
+            raise ValueError(f"{time!r} is not a time of the data, from {first} to {last}.")
+        described, inputs = self.model or self, self._inputs
+        if not described._needs.fields and not described._needs.reads_other_series:
+            inputs = replace(inputs, whole=None, selections=())  # not worth rewinding
+        return self._with(
+            rewound(inputs, self.times[row], described.leading_predictors), self.model
+        )
+
+    def earlier(self, n_steps: int) -> xr.DataArray:
+        """Return the untransformed response ``n_steps`` before each row: a naive forecast of it.
+
+        Examples
+        --------
+        >>> import xforecast as xf
+        >>> xf.datasets.el_nino().direct.prepare("sst").earlier(12).count().item()
+        720
+        """
+        name, step = self._design.response, whole_number(n_steps, "n_steps")
+        naive = Prepared(self._inputs, Design(name, (step,), (1,), self._design.pace), None)
+        return naive.table(step)[f"{name}_Lag1"].rename(name)
+
+    def _with(self, inputs: Inputs, model: CompactDirectForecaster | None) -> Prepared:
+        """Take part of the data. A model that reads other series is told where the rest are."""
+        if model and inputs.whole and any(part.fields for part in model._fitted.forecaster.walk()):
             model = CompactDirectForecaster(replace(model._fitted, among=inputs))
         return replace(self, _inputs=inputs, model=model)
 
@@ -193,11 +288,11 @@ class Prepared(Described):
             dataset = as_dataset(data, self.response_name, "history")
             return dataset.drop_vars(set(dataset.data_vars) - used).compute()
 
-        history = None if self.history is None else loaded(self.history)
+        history, future = (None if d is None else loaded(d) for d in (self.history, self.future))
         source = replace(source, data=loaded(source.data))
         if model and self._design.n_learnt:
             model = model.compute(progress=False)
-        inputs = replace(self._inputs, source=source, history=history)
+        inputs = replace(self._inputs, source=source, history=history, future=future)
         return replace(self, _inputs=inputs, model=model)
 
     def columns(self, step: int | None = None) -> tuple[Column, ...]:
@@ -370,6 +465,10 @@ class PreparedResponses(Prepared):
     def isel(self, indexers: Mapping[Any, Indexer] | None = None, **more: Indexer) -> Prepared:
         """Select series by position. Each response then has its own model: ``[name].model``."""
         return _joined({k: one.isel(indexers, **more) for k, one in self._each.items()}, None, True)
+
+    def until(self, time: object) -> Prepared:
+        """Go back to a time of the data."""
+        return _joined({k: one.until(time) for k, one in self._each.items()}, self.model, True)
 
     def compute(self) -> Prepared:
         """Load the variables that are used."""
