@@ -98,4 +98,7 @@ def write_notebook(path, *cells):
 
 
 def command(page, name, **arguments):
-    page.evaluate("([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})", [name, arguments])
+    page.evaluate(
+        "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})",
+        [name, arguments],
+    )

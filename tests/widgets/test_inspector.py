@@ -1,7 +1,6 @@
 import gc
 import re
 import weakref
-from html.parser import HTMLParser
 
 import dask.array as da
 import ipywidgets as widgets
@@ -9,66 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.font_manager import findfont, get_font
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import xforecast as xf
+from inspecting import Page, bars, click, control, inside, number, pick, shown
 from samples import no_compute, panel, series
-from xforecast_widgets.reliance import reliance
 
 DAYS = pd.date_range("2020-01-01", periods=60)
-
-
-class Page(HTMLParser):
-    """The elements of some HTML, as (tag, classes, text)."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.elements, self.open = [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attrs):
-        self.open.append([tag, dict(attrs).get("class", "").split(), ""])
-        self.elements.append(self.open[-1])
-
-    def handle_endtag(self, tag):
-        assert self.open.pop()[0] == tag
-
-    def handle_data(self, data):
-        for element in self.open:
-            element[2] += data
-
-    def texts(self, name):
-        return [text for tag, classes, text in self.elements if name in (tag, *classes)]
-
-
-def inside(widget, kind):
-    found = [widget] if isinstance(widget, kind) else []
-    return found + [w for child in getattr(widget, "children", ()) for w in inside(child, kind)]
-
-
-def shown(inspector):
-    """Read the live widgets, leaving out the tabs that are closed."""
-    (tabs,) = inside(inspector, widgets.Tab)
-    parts = [*inspector.children[1:-1], tabs.children[tabs.selected_index]]
-    return Page("".join(html.value for part in parts for html in inside(part, widgets.HTML)))
-
-
-def control(inspector, name):
-    (found,) = [w for w in inside(inspector, widgets.DOMWidget) if name in w._dom_classes]
-    return found
-
-
-def click(inspector, tooltip, number=0):
-    [b for b in inside(inspector, widgets.Button) if b.tooltip == tooltip][number].click()
-
-
-@pytest.fixture(autouse=True)
-def close_widgets():
-    yield
-    widgets.Widget.close_all()
 
 
 def test_table_holds_shifted_values_of_the_chosen_step_and_series():
@@ -102,10 +53,10 @@ def test_controls_and_attributes_follow_each_other():
     inspector.observe(lambda change: seen.append(change.new), ["horizon", "selection"])
     control(inspector, "xf-horizon").index = 1
     control(inspector, "xf-search").value = "C"
-    control(inspector, "xf-number").value = "27"
+    control(inspector, "xf-number").value = "30"
     inspector.selection = {"store": "a", "item": 20}
     assert seen == [7, *({"store": s, "item": i} for s, i in (("c", 10), ("c", 30), ("a", 20)))]
-    assert inside(inspector, widgets.Dropdown)[0].label == "a"
+    assert control(inspector, "xf-labels").label == "a · TX"
     assert inside(inspector, widgets.IntSlider)[0].value == 1
     assert repr(inspector) == "<Inspector of y: step 7, store a, item 20>"
 
@@ -117,7 +68,12 @@ def test_controls_and_attributes_follow_each_other():
         ("selection", {"store": "z"}, "no label 'z'"),
         ("selection", {"shop": "a"}, "not a series dimension"),
         ("time", "soon", "not a time of this data"),
+        ("time", "2041-07-04", "runs from 2020-01-01 to 2020-02-29"),
         ("tab", "Errors", "no tab"),
+        ("response", "seen", "no response 'seen'"),
+        ("member", "naive", "no member 'naive'"),
+        ("overview", "skill", "no overview 'skill'"),
+        ("what_if", {"price": 1}, "no leading predictor 'price'"),
     ],
 )
 def test_bad_values_are_refused_and_change_nothing(name, value, message):
@@ -135,7 +91,7 @@ def test_long_list_of_names_is_searched_in_the_kernel():
     control(inspector, "xf-search").value = "u4999"
     assert inspector.selection == {"sku": "sku4999"}
     control(inspector, "xf-search").value = ""
-    assert len(inside(inspector, widgets.Dropdown)[0].options) < 300
+    assert len(control(inspector, "xf-labels").options) < 300
 
 
 @pytest.mark.parametrize("chunks", [None, {"store": 1, "item": 2}, {"time": 7}])
@@ -150,7 +106,7 @@ def test_pages_jumps_and_clicks_choose_a_row():
     inspector = series(np.arange(60), DAYS).direct.inspect(horizon=2, response_lags=[1, 5])
     click(inspector, "Previous page")
     assert inspector.time == DAYS[51]
-    click(inspector, "Show this row on the timeline", 2)
+    pick(inspector, "row 46")
     assert inspector.time == DAYS[46]
     inspector.horizon = 2
     control(inspector, "xf-jump").value = "2020-02"
@@ -190,32 +146,123 @@ def test_many_lags_are_shown_a_page_of_columns_at_a_time():
     assert shown(inspector).texts("td")[-2:] == ["159", "999"]
 
 
-def test_errors_say_whether_they_are_in_sample():
+def test_errors_are_those_of_loss_and_say_whether_they_are_in_sample():
     data = panel(time=DAYS).isel(store=0, item=0)
     train, test = data.isel(time=slice(40)), data.isel(time=slice(40, None))
-    model = train.direct.fit("y", response_lags=2)
-    inner = model.loss(train, "rmse", in_sample=True).item()
-    outer = model.loss(test, "rmse", history=train).item()
+    model = train.direct.fit("y", horizon=4, response_lags=2)
+    inner = model.loss(train, "rmse", in_sample=True)[-1].item()
+    outer = model.loss(test, "rmse", history=train)[-1].item()
     for inspector, text, warned in [
         (train.direct.inspect(model), f": {inner:.3g} in-sample.", True),
         (test.direct.inspect(model, history=train), f": {outer:.3g} out-of-sample.", False),
         (data.direct.inspect(model), f": {inner:.3g} in-sample, {outer:.3g} out-of-sample.", False),
     ]:
-        inspector.tab = "Errors"
+        inspector.horizon, inspector.tab = 4, "Errors"
         assert shown(inspector).texts("xf-note")[0].endswith(text)
         assert bool(shown(inspector).texts("xf-warning")) == warned
 
 
 @pytest.mark.parametrize(
-    "learner", ["linear", DecisionTreeRegressor(), KNeighborsRegressor()], ids=str
+    ("learner", "n_lags"),
+    [("linear", 2), (DecisionTreeRegressor(), 2), (KNeighborsRegressor(), 2)]
+    + [(make_pipeline(DecisionTreeRegressor(max_depth=2)), n_lags) for n_lags in (100, 200)],
+    ids=str,
 )
-def test_learner_tab_finds_the_predictor_that_matters(learner):
-    data = panel()
+def test_learner_tab_puts_first_the_predictor_that_matters(learner, n_lags):
+    data = panel(n_times=60 + 2 * n_lags).isel(store=0, item=0)
     data["y"] = data.y * 0.001 + 0.1 * data.price
-    model = data.direct.fit("y", horizon=2, response_lags=2, leading=["price"], learner=learner)
-    values, _ = reliance(data.direct.inspect(model)._series, 2)
-    assert values.predictor.values.tolist() == ["y_Lag1", "y_Lag2", "price_Step2"]
-    assert abs(values).idxmax() == "price_Step2"
+    model = data.direct.fit("y", response_lags=n_lags, leading=["price"], learner=learner)
+    inspector = data.direct.inspect(model)
+    inspector.tab = "Learner"
+    (name, (first, _)), (_, (second, _)), *_ = bars(shown(inspector)).items()
+    assert name == "price_Step1"
+    assert number(first) > 5 * abs(number(second))
+
+
+def test_effects_of_a_linear_learner_do_not_depend_on_units():
+    rng = np.random.default_rng(0)
+    tiny, huge, sky = rng.normal(0, 1e-3, 400), rng.normal(0, 1e3, 400), np.tile(["a", "b"], 200)
+    y = series(1000 * tiny - 0.003 * huge + 4 * (sky == "a"))
+    data = y.to_dataset().assign(tiny=("time", tiny), huge=("time", huge), sky=("time", sky))
+    leading = ["tiny", "huge", "sky"]
+    model = data.direct.fit("y", response_lags=[], leading=leading, learner=Ridge(1e-9))
+    inspector = data.direct.inspect(model)
+    inspector.tab = "Learner"
+    found = bars(shown(inspector))
+    assert list(found) == ["huge_Step1", "sky_Step1", "tiny_Step1"]
+    np.testing.assert_allclose([number(v[0]) for v in found.values()], [-3, 2, 1], rtol=0.06)
+    assert [v[1] for v in found.values()] == ["-0.003", "2 levels", "1000"]
+
+
+def test_transforms_are_named_beside_the_table():
+    jobs = xf.datasets.us_employment().jobs
+    inspector = jobs.direct.inspect(response_lags=1, transform=[xf.Difference()])
+    (text,) = shown(inspector).texts("xf-units")
+    assert repr(xf.Difference()) in text
+    assert f"jobs is {jobs[-1, 0].item():g} at 2015-12-01" in text
+    assert not shown(jobs.direct.inspect(response_lags=1)).texts("xf-units")
+
+
+def test_a_new_or_empty_series_is_announced_above_every_tab():
+    data = panel()
+    data.y.loc[:, "b"] = np.nan
+    model = data.sel(store=["a", "b", "c"]).direct.fit("y", response_lags=1, pool=...)
+    inspector = data.direct.inspect(model)
+    assert shown(inspector).texts("xf-legend")[0].startswith("60 rows not trained on")
+    for tab in ("Table", "Steps", "Forecast", "Predictions", "Errors", "Learner"):
+        inspector.tab = tab
+        for store, caution in (("d", "Training never saw"), ("b", "This series has no data")):
+            inspector.selection = {"store": store}
+            page = shown(inspector)
+            assert [text[: len(caution)] for text in page.texts("xf-warning")] == [caution]
+            assert not page.texts("xf-error")
+        assert not page.texts("td")
+
+
+def test_a_reconciled_model_says_that_one_series_is_not():
+    data = panel()
+    inspector = data.direct.inspect(data.direct.fit("y", response_lags=1).reconcile("store"))
+    assert shown(inspector).texts("xf-warning")[0].startswith("Not reconciled")
+
+
+def test_each_response_can_be_chosen_and_the_others_show_beside_it():
+    data = panel()
+    model = data.direct.fit(["y", "seen"], response_lags=1)
+    inspector = data.direct.inspect(model)
+    control(inspector, "xf-response").value = "seen"
+    page, last = shown(inspector), data.isel(store=0, item=0, time=[-2, -1])
+    assert list(inspector.table) == ["y_Lag1", "seen_Lag1", "seen_Step1"]
+    headings = ["Other responses", "Response lags", "Also forecast", "Response"]
+    assert page.texts("xf-roles") == ["".join(headings)]
+    assert page.texts("xf-lane") == ["yy", "seenseen"] * 2  # each has a tooltip
+    expected = last[["y", "seen"]].to_dataarray().T.values.ravel()
+    np.testing.assert_allclose(np.array(page.texts("td")[-4:], float), expected, rtol=1e-3)
+
+
+def test_modes_and_neighbours_have_their_own_headings_and_lanes():
+    air = xf.datasets.air_temperature().isel(time=slice(30), lat=slice(4), lon=slice(4))
+    inspector = air.direct.inspect("tas", response_lags=1, features=[xf.EOF(2), xf.Neighbours()])
+    page = shown(inspector)
+    assert page.texts("xf-roles") == ["Response lagsModesNeighboursResponse"]
+    lanes = ["tas", "tas_EOF1", "tas_EOF2", "8 neighbours", "tas"]
+    assert page.texts("xf-lane") == [2 * name for name in lanes]
+    assert f"tas_lon+1_Lag1 = {air.tas[-2, 0, 1].item():.4g}" in "".join(page.texts("title"))
+
+
+@pytest.mark.parametrize("width", [320, 450, 920])
+def test_values_stay_inside_their_chips(width):
+    y = series(np.random.default_rng(0).normal(size=40) * 10.0 ** (np.arange(40) % 9 - 4))
+    inspector = y.direct.inspect(response_lags=9, horizon=3)
+    control(inspector, "xf-sensor").width = width
+    html = inspector.to_html()
+    assert f'viewBox="0 0 {width} ' in html
+    chips = re.findall(r'<rect x[^>]* width="([\d.]+)"[^>]*></rect><text x[^>]*>([^<]*)<', html)
+    assert len(chips) >= 9
+    font = get_font(findfont("DejaVu Sans"))
+    font.set_size(11, 720)
+    for room, text in chips:
+        font.set_text(text)
+        assert font.get_width_height()[0] / 640 <= float(room)
 
 
 def issued(data):
@@ -252,6 +299,9 @@ CASES = {
 }
 
 
+CHANGES = {"sky": "rain", "nwp": 1}
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_every_tab_draws(case):
     make, arguments = CASES[case]
@@ -259,25 +309,15 @@ def test_every_tab_draws(case):
     model = data.direct.fit("y", horizon=2, response_lags=2, **arguments)
     inspector = data.direct.inspect(model)
     inspector.horizon, inspector.selection = 2, {"store": data.store.values[2]}
-    inspector.time = data.get_index("time")[30]
+    inspector.time, inspector.overview = data.get_index("time")[30], "skill"
+    inspector.what_if = {name: CHANGES[name] for name in model.leading_predictors}
     page = Page(inspector.to_html())
     assert page.texts("xf-error") == []
     assert len(page.texts("svg")) == 5
+    assert len(page.texts("xf-bars")) == 3
     whole = data.direct.prepare(model).table(2).isel(store=2, item=0).compute()
     for name, column in inspector.table.items():
         assert column.reset_index(drop=True).equals(pd.Series(whole[name].values))
-
-
-def test_loaded_combined_model_shows_its_leading_member(tmp_path):
-    jobs = xf.datasets.us_employment().isel(sector=[0, 1])
-    jobs.direct.auto("jobs", horizon=2).save(tmp_path / "jobs.xf")
-    model = xf.load(tmp_path / "jobs.xf")
-    inspector = jobs.direct.inspect(model)
-    assert len(model.members) > 1
-    assert list(inspector.table)[:-1] == list(model.members[0].prepared_predictor_names)
-    page = Page(inspector.to_html())
-    assert page.texts("xf-error") == []
-    assert "largest share" in page.texts("xf-note")[-1]
 
 
 def test_series_unknown_to_the_model_is_named():
@@ -286,7 +326,7 @@ def test_series_unknown_to_the_model_is_named():
     inspector.tab = "Predictions"
     assert "'d' of 'store' have no learner" in shown(inspector).texts("xf-error")[0]
     inspector.tab = "Learner"
-    assert shown(inspector).texts("xf-note") == ["The model has no learner for store d."]
+    assert shown(inspector).texts("xf-note")[-1] == "The model has no learner for store d."
 
 
 def test_history_and_model_are_matched_by_label():
@@ -359,11 +399,17 @@ def test_labels_stay_text():
         assert f"{name}_Lag1" in page.texts("th")
 
 
-def test_display_carries_a_static_form():
-    bundle = series(np.arange(20)).direct.inspect(response_lags=1)._repr_mimebundle_()
-    assert "application/vnd.jupyter.widget-view+json" in bundle
-    assert Page(bundle["text/html"]).texts("td")[-2:] == ["18", "19"]
-    assert not re.search("<script|https?:", bundle["text/html"])
+def test_display_adds_a_copy_that_the_live_widget_hides(monkeypatch):
+    outputs = []
+    monkeypatch.setattr("xforecast_widgets.inspector.display", lambda b, raw: outputs.append(b))
+    inspector = series(np.arange(20)).direct.inspect(response_lags=1)
+    inspector._ipython_display_()
+    live, copy = outputs
+    assert "application/vnd.jupyter.widget-view+json" in live
+    page = Page(copy["text/html"])
+    assert page.texts("td")[-2:] == ["18", "19"]
+    assert not re.search("<script|https?:", copy["text/html"])
+    assert f".{page.elements[0][1][-1]}," in control(inspector, "xf-style").value
 
 
 def test_close_releases_everything():

@@ -24,11 +24,9 @@ class Bar:
     details: str = ""  # a second line
 
 
-def bars_html(
-    bars: Sequence[Bar], headings: Sequence[str] = (), span: Sequence[float] = ()
-) -> Markup:
-    """Draw bars from a common zero, on a scale that also covers ``span``."""
-    sizes = [0, *span, *(bar.size for bar in bars)]
+def bars_html(bars: Sequence[Bar], headings: Sequence[str] = ()) -> Markup:
+    """Draw bars from a common zero, under headings for the label and the two values."""
+    sizes = [0, *(bar.size for bar in bars)]
     low, high = np.nanmin(sizes), np.nanmax(sizes)
     scale = 100 / (high - low or 1)
     lines = []

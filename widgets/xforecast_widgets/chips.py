@@ -11,11 +11,18 @@ from xforecast_widgets.markup import Markup, tag, text_width, value_text
 HEIGHT = 18
 
 
-def chip(x: float, width: float, title: str, value: object, suffix: str = "") -> Markup:
-    """Draw a value over the times it is read from, in as many digits as fit, or with none."""
+def chip(
+    x: float, width: float, title: str, value: object, suffix: str = "", beside: float = 0
+) -> Markup:
+    """Draw a value over the times it is read from, in as many digits as fit.
+
+    If none do, it goes in the room ``beside`` the shape, or only in its tooltip.
+    """
     texts = [value_text(value) + suffix, *(value_text(value, digits) for digits in (4, 3, 2))]
     fitting = [text for text in texts if text_width(text) <= width - 3]
     text = tag("text", *fitting[:1], x=x + width / 2, y=4)
+    if not fitting and text_width(texts[2]) + 4 <= beside:
+        text = tag("text", texts[2], cls="xf-beside", x=x + width + 4, y=4)
     return _outlined(x, width, title, text, missing=texts[1] == "NaN")
 
 

@@ -21,6 +21,7 @@ BLUE, RED, ORANGE = "#2f7ed8", "#dc4468", "#d98a0b"
 # Stand-ins that are swapped for the page's own colours.
 INK, SOFT, RULE, PAPER = "#010101", "#020202", "#030303", "#040404"
 THEMED = {INK: "var(--ink)", SOFT: "var(--soft)", RULE: "var(--rule)", PAPER: "var(--paper)"}
+THEMED["#737373"] = THEMED[SOFT]  # the grey in which xforecast.plot draws observations
 PIXELS = 72  # to the inch, so that a point is a pixel
 LOOK: dict[Any, Any] = {
     "axes.edgecolor": RULE,

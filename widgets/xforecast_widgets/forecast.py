@@ -13,14 +13,14 @@ from matplotlib.axes import Axes
 from xforecast import plot
 from xforecast_widgets.bars import Bar, bars_html, sign_class
 from xforecast_widgets.controls import Choice, caption, reveal, styled
-from xforecast_widgets.figures import BLUE, PAPER, RED, RULE, SOFT, chart
-from xforecast_widgets.markup import Markup, joined, note, signed_text, tag, value_text
+from xforecast_widgets.figures import BLUE, ORANGE, PAPER, RED, RULE, chart
+from xforecast_widgets.markup import Markup, joined, note, tag, value_text
 from xforecast_widgets.outlook import Explained, Outlook, last_origin
 from xforecast_widgets.pages import Page
 from xforecast_widgets.series import Scene
 
 BASE = "usual level"
-LEAST_PAST = 30  # times drawn before the origin
+LEAST_PAST = 20  # times drawn before the origin
 
 
 class ForecastPage(Page):
@@ -108,7 +108,7 @@ def _draw(ax: Axes, scene: Scene, made: Explained, planned: np.ndarray | None) -
         for low, high in (fan[[0, -1]], fan[[1, -2]]):
             ax.fill_between(x, low, high, color=BLUE, alpha=0.18, linewidth=0)
     if planned is not None:
-        ax.plot(x, np.append(known, planned), color=SOFT, linestyle=(0, (3, 2)), linewidth=1.3)
+        ax.plot(x, np.append(known, planned), color=ORANGE, linestyle=(0, (3, 2)), linewidth=1.5)
     ax.axvline(origin, color=RULE, linewidth=1.5, zorder=0)
     place = subject.horizon.index(scene.step)
     dot: dict[str, Any] = {"marker": "o", "markersize": 9, "markeredgewidth": 1.5}
@@ -119,19 +119,19 @@ def _summary(scene: Scene, outlook: Outlook, made: Explained, what_if: Mapping[s
     """State the chosen step's forecast."""
     subject, place = scene.subject, scene.subject.horizon.index(scene.step)
     target, value = made.point.get_index(subject.dim)[place], made.point.values[place]
+    written = partial(_written, made, place)
     parts = [f"for {subject.texts([target])[0]}"]
     if made.fan is not None:
-        low, high = map(value_text, made.fan.isel({subject.dim: place}).values[[0, -1]])
+        low, high = map(written, made.fan.isel({subject.dim: place}).values[[0, -1]])
         parts.append(f"90% between {low} and {high}")
     if what_if:
         changes = ", ".join(f"{k} {outlook.levers[k].text(v)}" for k, v in what_if.items())
         gain = value - outlook.planned.values[place]
-        gain = 0 if abs(gain) <= 1e-6 * abs(value) else gain
-        parts.append(f"{signed_text(gain)} with {changes}")
+        parts.append(f"{written(gain, '+')} with {changes}")
     row = subject.times.get_indexer([target])[0]
     if row >= 0 and not np.isnan(outcome := scene.series.observed.values[row]):
         parts.append(f"observed {value_text(outcome)}")
-    return tag("div", tag("b", value_text(value)), " ", " · ".join(parts), cls="xf-summary")
+    return tag("div", tag("b", written(value)), " ", " · ".join(parts), cls="xf-summary")
 
 
 def _caveats(scene: Scene, made: Explained) -> Markup:
@@ -148,13 +148,21 @@ def _caveats(scene: Scene, made: Explained) -> Markup:
 
 def _terms_html(scene: Scene, made: Explained) -> Markup:
     """List the chosen step's terms, from the usual level to the forecast."""
-    at = {scene.subject.dim: scene.subject.horizon.index(scene.step)}
-    terms = made.terms.isel(at).to_series().astype(float)
-    total, rest = float(made.point.isel(at)), terms.drop(BASE)
-    rest = rest.where(~(rest.abs() <= 1e-6 * terms.abs().max()), 0)  # only rounding
-    bars = [
-        Bar(BASE, np.nan, value_text(terms[BASE])),
-        *(Bar(name, size, signed_text(size), cls=sign_class(size)) for name, size in rest.items()),
-        Bar("forecast", np.nan, value_text(total), cls="xf-total"),
-    ]
+    place = scene.subject.horizon.index(scene.step)
+    terms = made.terms.isel({scene.subject.dim: place}).to_series()
+    written = partial(_written, made, place)
+    bars = [Bar(BASE, np.nan, written(terms[BASE]))]
+    for name, size in terms.drop(BASE).items():
+        text = written(size, "+")
+        bars.append(Bar(name, size * (text != "0"), text, cls=sign_class(size)))
+    bars.append(Bar("forecast", np.nan, written(made.point.values[place]), cls="xf-total"))
     return joined([tag("h4", f"What makes up step {scene.step}"), bars_html(bars)])
+
+
+def _written(made: Explained, place: int, value: float, sign: str = "") -> str:
+    """Write all numbers of a step to the same precision, so that they can be seen to add up."""
+    size = np.abs(np.nan_to_num(made.terms.values[place])).sum() or 1
+    decimals = max(2 - int(np.floor(np.log10(size / 3))), 0)
+    if not (rounded := round(float(value), decimals)):
+        return "0"
+    return f"{rounded:{sign},.{decimals}f}" if decimals < 7 else f"{rounded:{sign}.4g}"

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.image import imsave
+from matplotlib.ticker import MaxNLocator
 
 from xforecast_widgets.markup import Markup, note, tag, value_text
 from xforecast_widgets.rulers import Ruler
@@ -68,14 +69,7 @@ class Map:
         )
         x, y = (_share(r, scene.series.positions[r.dim]) for r in (across, up))
         marker = tag("i", cls="xf-marker", style=f"left: {x:.2%}; bottom: {y:.2%}")
-        ticks = [
-            tag("span", ruler.text(at), cls=f"xf-{side}", style=f"{side}: {_share(ruler, at):.2%}")
-            for ruler, side, count in (
-                (up, "bottom", height // 45 + 1),
-                (across, "left", width // 90 + 1),
-            )
-            for at in _ticks(ruler, int(count))
-        ]
+        ticks = [*_ticks(up, "bottom", height / 34), *_ticks(across, "left", width / 70)]
         cells = tag("div", pixels, cls="xf-cells", data_pick=clickable("cell")["data_pick"])
         box = f"width: {width:.0f}px; aspect-ratio: {width / height:.3f}"
         return tag("div", cells, marker, *ticks, cls="xf-map", style=box)
@@ -85,9 +79,19 @@ def _share(ruler: Ruler, position: int) -> float:
     return float(ruler.ranks[position] + 0.5) / len(ruler.order)
 
 
-def _ticks(ruler: Ruler, count: int) -> np.ndarray:
-    ranks = ((np.arange(count) + 0.5) / count * len(ruler.order)).astype(int)
-    return ruler.order[np.unique(ranks)]
+def _ticks(ruler: Ruler, side: str, most: float) -> Iterator[Markup]:
+    """Label round numbers along an edge. Cells are drawn evenly, however they are spaced."""
+    values, ranks = ruler.values, np.arange(len(ruler.values))
+    for tick in MaxNLocator(max(int(most), 2), steps=[1, 2, 3, 5, 10]).tick_values(
+        *values[[0, -1]]
+    ):
+        if values[0] <= tick <= values[-1]:
+            rank = np.interp(tick, values, ranks)
+            turns = round((values[round(rank)] - ruler.labels[ruler.order[round(rank)]]) / 360)
+            place = f"{side}: {(rank + 0.5) / len(values):.2%}"
+            yield tag(
+                "span", f"{round(tick, 9) - 360 * turns + 0:g}", cls=f"xf-{side}", style=place
+            )
 
 
 def _colours(values: np.ndarray, skill: bool) -> tuple[str, float, float]:
@@ -98,7 +102,7 @@ def _colours(values: np.ndarray, skill: bool) -> tuple[str, float, float]:
     if skill:
         reach = float(np.clip(np.ceil(reach / 10) * 10, 10, 100))
         return "RdBu", -reach, reach
-    if min(-low, high) > reach / 5:  # anomalies
+    if min(-low, high) > reach / 20:  # anomalies
         return "RdBu_r", -reach, reach
     return "viridis", float(low), float(high)
 

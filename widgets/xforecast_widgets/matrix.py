@@ -33,7 +33,7 @@ def matrix_html(scene: Scene) -> Markup:
     if not (lines := _lines(subject)):
         return joined([whose, note("No step has any predictor.")])
     steps, longest = subject.tables.horizon, max(text_width(name, BOLD) for name, _, _ in lines)
-    left = min(longest + 12, 0.45 * scene.width)
+    left = min(longest + 12, 0.55 * scene.width)
     pitch, chosen = min((scene.width - left - 10) / len(steps), 80.0), steps.index(step)
     height, every = TOP + LINE * len(lines) + 4, int(np.ceil(28 / pitch))
     parts = [
@@ -77,7 +77,7 @@ def _lines(subject: Subject) -> list[tuple[str, str, np.ndarray]]:
     lines = []
     for _, (first, *rest) in itertools.groupby(range(len(columns)), kind):
         last = columns[rest[-1]].name.rpartition("_")[2] if rest else ""
-        name = f"{columns[first].name} to {last}" if rest else columns[first].name
+        name = f"{columns[first].name} to {last} ({len(rest) + 1})" if rest else columns[first].name
         lines.append((name, columns[first].role, np.flatnonzero(used[first])))
     return lines
 

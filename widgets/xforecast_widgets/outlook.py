@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import xarray as xr
 
+from xforecast import CompactDirectForecaster, Prepared
 from xforecast_widgets.levers import Lever
 from xforecast_widgets.series import Series
 from xforecast_widgets.subject import Subject
@@ -31,9 +32,9 @@ class Outlook:
         self._made: dict[tuple[Any, ...], Explained] = {}
 
     @cached_property
-    def then(self) -> Any:
+    def then(self) -> Prepared:
         """The data as it stood at the origin."""
-        return self.series.prepared.until(self.series.subject.times[self.row])
+        return self.series.fitted.until(self.series.subject.times[self.row])
 
     @cached_property
     def levers(self) -> dict[str, Lever]:
@@ -54,18 +55,24 @@ class Outlook:
     def explained(self, what_if: Mapping[str, Any]) -> Explained:
         """Forecast with some of the plans changed."""
         if (key := tuple(what_if.items())) not in self._made:
-            plans = self.then.future
+            plans: Any = self.then.future
             for name, change in what_if.items():
                 plans = plans.assign({name: self.levers[name].applied(plans[name], change)})
-            terms = cast(xr.DataArray, self.series.model.explain(self.then.data, future=plans))
+            terms = cast(xr.DataArray, self._model.explain(self.then.data, future=plans))
+            terms = terms.transpose(self.series.subject.dim, "term")
             has_fan = {"Intervals", "Pretrained"} & set(self.series.subject.settings)
             fan = self._forecast(plans, quantiles=FAN) if has_fan else None
             point = terms.sum("term", skipna=False, keep_attrs=True)
             self._made = {key: Explained(point, terms, fan)}
         return self._made[key]
 
-    def _forecast(self, plans: xr.Dataset | None, **options: Any) -> xr.DataArray:
-        made = self.series.model.forecast(self.then.data, future=plans, **options)
+    @property
+    def _model(self) -> CompactDirectForecaster:
+        # Unlike the series' own, it reads other series only up to the origin.
+        return cast(CompactDirectForecaster, self.then.model)
+
+    def _forecast(self, plans: Any, **options: Any) -> xr.DataArray:
+        made = self._model.forecast(self.then.data, future=plans, **options)
         return cast(xr.DataArray, made)
 
 

@@ -91,7 +91,7 @@ class NamePicker(Picker):
     def __init__(self, response: xr.DataArray, dim: Hashable, position: int) -> None:
         super().__init__(response, dim, position)
         self._sides = _side_names(response, dim)
-        self.list = widgets.Dropdown()
+        self.list = styled(widgets.Dropdown(), "xf-labels")
         self.search = styled(widgets.Text(placeholder=f"Search {len(self.labels):,}"), "xf-search")
         reveal(self.search, len(self.labels) > FEW)
         self.children = (caption(dim), self.list, self.search)

@@ -34,7 +34,7 @@ def ranking_html(
         own = float(skill[place])
         cls = sign_class(own) + " xf-chosen" * (at == scene.series.positions)
         texts = f"{own:+.0%}", value_text(rmse[place], 3)
-        bars.append(Bar(name, max(own, -1), *texts, cls, clickable("series", *at.values())))
+        bars.append(Bar(name, own, *texts, cls, clickable("series", *at.values())))
 
     turns = [("« Worst", 0), ("\u2039", page - 1), ("\u203a", page + 1), ("Best »", last)]
     buttons = [
@@ -44,10 +44,9 @@ def ranking_html(
     ]
     count = f"{start + 1:,} to {start + len(bars):,} of {len(ranked):,} scored series"
     count += f", from one label in {sample.stride}" * (sample.stride > 1)
-    span = max(np.nanmin(skill), -1), np.nanmax(skill)
     return joined(
         [
-            bars_html(bars, (f"Worst first, at step {scene.step}", "Skill", "RMSE"), span),
+            bars_html(bars, (f"Worst first, at step {scene.step}", "Skill", "RMSE")),
             tag("div", *buttons, tag("span", count), cls="xf-legend xf-turns"),
             note(f"{SKILL_MEANING} {sample.scored_on}"),
         ]

@@ -57,7 +57,9 @@ def learner_html(scene: Scene) -> Markup:
     columns = columns_by_kind(scene.subject, step)[:-1]
     if hasattr(model, "coefficients"):
         coefficients = cast(xr.DataArray, model.coefficients).sel(horizon=step).sel(labels)
-        measured = _effects(coefficients.to_series(), columns, series.tables.frame(step, slice(-MOST_ROWS, None)))
+        measured = _effects(
+            coefficients.to_series(), columns, series.tables.frame(step, slice(-MOST_ROWS, None))
+        )
     elif hasattr(learner := model.learner(step, **labels), "feature_importances_"):
         # A pipeline has none, rightly: its last step may not see the table's columns.
         measured = _importances(learner, columns)
@@ -73,7 +75,7 @@ def learner_html(scene: Scene) -> Markup:
     parts = [note(source, measured.meaning), bars_html(bars[:MOST_BARS], ("", *measured.headings))]
     if rest := bars[MOST_BARS:]:
         most = value_text(abs(np.nan_to_num(rest[0].size)), 3)
-        parts.append(note(f"The other {len(rest):,} are at most {most} in size."))
+        parts.append(note(f"And {len(rest):,} more, at most {most} in size."))
     return joined([whose, *parts])
 
 

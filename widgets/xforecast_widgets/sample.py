@@ -98,13 +98,13 @@ class Sample:
     def _predicted(self) -> tuple[Prepared, xr.DataArray, xr.Variable]:
         subject, dim = self._subject, self._subject.dim
         chosen = {name: self.kept[name][known] for name, known in self._known.items()}
-        prepared = subject.prepared.isel(self._at | chosen).compute()
+        prepared = subject.prepared.isel(self._at | chosen).compute(learners=True)
         then = prepared.until(subject.times[self.rows[-1]])
         assert then.model is not None
         data, times = then.data, subject.times[self.rows]
         early = data.isel({dim: data.get_index(dim) < times[0]})
         late = data.sel({dim: slice(times[0], None)})
-        predicted = then.model.compute(progress=False).predict(late, history=early)
+        predicted = then.model.predict(late, history=early)
         observed = data[subject.name].sel({dim: times}).variable.astype(float)
         return prepared, cast(xr.DataArray, predicted).sel({dim: times}), observed
 

@@ -40,10 +40,14 @@ class Series:
         return [other.isel(self.positions).compute() for other in self.subject.others]
 
     @cached_property
+    def fitted(self) -> Prepared:
+        """The same as `prepared`, with a lazy model computed."""
+        return self.prepared.compute(learners=True)
+
+    @property
     def model(self) -> CompactDirectForecaster:
         """Its learners."""
-        assert self.prepared.model is not None
-        return self.prepared.model.compute(progress=False)
+        return cast(CompactDirectForecaster, self.fitted.model)
 
     @cached_property
     def observed(self) -> xr.DataArray:

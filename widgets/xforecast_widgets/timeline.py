@@ -175,9 +175,9 @@ class Drawing:
                 others = [scale(other) for other in self.prepared.horizon if scale.pitch(other) > 8]
                 yield from (tag("circle", cls="xf-other", cx=x, r=2.5) for x in others)
             for column, value in reads:
-                yield from self._value(column, value)
+                yield from self._value(column, value, alone=len(reads) == 1)
 
-    def _value(self, column: Column, value: object) -> Iterable[Markup]:
+    def _value(self, column: Column, value: object, alone: bool) -> Iterable[Markup]:
         scale, stamps = self.scale, self.stamps
         start, stop = _offset_range(column, self.prepared, self.step)
         when = stamps[stop] if start == stop else f"{stamps[start]} to {stamps[stop]}"
@@ -186,7 +186,8 @@ class Drawing:
             yield tag("path", cls="xf-issue", d=f"M{scale(0):.1f} 0H{scale(self.step):.1f}")
             yield tag("circle", cls="xf-issue", cx=scale(0), r=3)
         title = f"{column.name} = {value_text(value)}, from {when}"
-        yield chip(*scale.extent(start, stop), title, value)
+        x, width = scale.extent(start, stop)
+        yield chip(x, width, title, value, beside=alone * (self.width - x - width))
 
 
 def _is_issued(column: Column, prepared: Prepared) -> bool:

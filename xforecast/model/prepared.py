@@ -273,10 +273,11 @@ class Prepared(Described):
             model = CompactDirectForecaster(replace(model._fitted, among=inputs))
         return replace(self, _inputs=inputs, model=model)
 
-    def compute(self) -> Prepared:
+    def compute(self, learners: bool = False) -> Prepared:
         """Load the variables that are used, and drop the rest. Select series first.
 
-        A lazy model is fitted only if the tables need what its transforms learn.
+        A lazy model is fitted only with ``learners``, or if the tables need what its transforms
+        learn.
         """
         model, source = self.model, self._inputs.source
         used = {self.response_name, self._design.weights, *self.predictor_names}
@@ -290,7 +291,7 @@ class Prepared(Described):
 
         history, future = (None if d is None else loaded(d) for d in (self.history, self.future))
         source = replace(source, data=loaded(source.data))
-        if model and self._design.n_learnt:
+        if model and (learners or self._design.n_learnt):
             model = model.compute(progress=False)
         inputs = replace(self._inputs, source=source, history=history, future=future)
         return replace(self, _inputs=inputs, model=model)
@@ -470,9 +471,10 @@ class PreparedResponses(Prepared):
         """Go back to a time of the data."""
         return _joined({k: one.until(time) for k, one in self._each.items()}, self.model, True)
 
-    def compute(self) -> Prepared:
+    def compute(self, learners: bool = False) -> Prepared:
         """Load the variables that are used."""
-        return _joined({k: one.compute() for k, one in self._each.items()}, self.model, True)
+        each = {name: one.compute(learners) for name, one in self._each.items()}
+        return _joined(each, self.model, True)
 
     def columns(self, step: int | None = None) -> tuple[Column, ...]:
         """Describe every predictor that any response reads, and then the responses."""
