@@ -1,5 +1,7 @@
 """Sphinx settings. Build with ``sphinx-build -W notebooks _build/html``; it needs no network."""
 
+from docutils import nodes
+
 import xforecast
 
 project = "xforecast"
@@ -26,3 +28,16 @@ numpydoc_show_class_members = False
 html_theme = "furo"
 html_title = "xforecast"
 html_show_copyright = False
+html_static_path = ["static"]
+html_css_files = ["site.css"]
+
+
+def describe_plots(app, doctree):
+    """Name a plot's section in its alt text, in place of a file name, if its cell gives none."""
+    for section in reversed(list(doctree.findall(nodes.section))):  # the innermost first
+        for image in section.findall(nodes.image):
+            image.setdefault("alt", f"A plot from the code above, in: {section[0].astext()}")
+
+
+def setup(app):
+    app.connect("doctree-read", describe_plots)

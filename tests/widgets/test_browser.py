@@ -94,7 +94,7 @@ def test_a_narrow_window_keeps_text_legible_and_every_control(opened):
     page, _, width = opened
     page.set_viewport_size({"width": width, "height": 1300})
     inspector = page.locator(".xf-live")
-    for tab, part in (("Table", ".xf-timeline"), ("Forecast", ".xf-chart svg")):
+    for tab, part in (("Table", ".xf-timeline"), ("Forecast", ".xf-chart")):
         inspector.locator(".lm-TabBar-tab", has_text=tab).click()
         page.wait_for_function(
             "part => document.querySelector(`.xf-live ${part}`)?.viewBox.baseVal.width < 520",

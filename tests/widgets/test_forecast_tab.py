@@ -113,6 +113,14 @@ def test_what_cannot_be_forecast_is_refused():
         data.direct.inspect("y", future=data)
 
 
+def test_a_gap_in_the_plans_is_named_until_the_origin_leaves_it():
+    data, model = shop()
+    inspector = opened(data.assign(price=data.price.where(data.time != DAYS[-1])), model)
+    assert "no value of 'price' at 2020-02-29" in shown(inspector).texts("xf-note")[0]
+    inspector.origin = DAYS[-4]
+    assert "forecast" in terms(inspector)
+
+
 def test_each_scenario_can_be_chosen():
     data, model = shop()
     past, plans = data.isel(time=slice(-2)), data.isel(time=slice(-2, None)).drop_vars("y")

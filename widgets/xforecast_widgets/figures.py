@@ -15,31 +15,21 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from xforecast_widgets.markup import Markup, scrolling, tag, text_width
+from xforecast_widgets.markup import Markup, picture, tag, text_width
 
 BLUE, RED, ORANGE = "#2f7ed8", "#dc4468", "#d98a0b"
-# Stand-ins that are swapped for the page's own colours.
-INK, SOFT, RULE, PAPER = "#010101", "#020202", "#030303", "#040404"
-THEMED = {INK: "var(--ink)", SOFT: "var(--soft)", RULE: "var(--rule)", PAPER: "var(--paper)"}
-THEMED["#737373"] = THEMED[SOFT]  # the grey in which xforecast.plot draws observations
+# Stand-ins that are swapped for the page's own colours. xforecast.plot draws observations in SOFT.
+SOFT, RULE, PAPER = "#737373", "#030303", "#040404"
+THEMED = {SOFT: "var(--soft)", RULE: "var(--rule)", PAPER: "var(--paper)"}
 PIXELS = 72  # to the inch, so that a point is a pixel
+TOP, LINE = 8, 14  # the margin above the axes, and the height of a line of text
 LOOK: dict[Any, Any] = {
-    "axes.edgecolor": RULE,
-    "axes.labelcolor": SOFT,
-    "axes.prop_cycle": cycler(color=[BLUE, RED, "#14a085"]),
-    "axes.spines.right": False,
-    "axes.spines.top": False,
+    "axes.prop_cycle": cycler(color=[BLUE, RED]),
     "axes.xmargin": 0.015,
     "figure.autolayout": False,
     "figure.constrained_layout.use": False,
-    "font.size": 11,
     "savefig.bbox": "standard",
-    "svg.fonttype": "none",
     "svg.hashsalt": "xforecast",
-    "text.color": INK,
-    "text.usetex": False,
-    "xtick.color": SOFT,
-    "ytick.color": SOFT,
 }
 
 
@@ -49,51 +39,70 @@ def chart(
 ) -> Iterator[tuple[Axes, list[Markup]]]:
     """Give axes to draw on, and a list that afterwards holds a legend and their picture.
 
-    ``keys`` has the CSS classes that draw each entry of the legend.
+    ``keys`` has the CSS classes that draw each entry of the legend. Matplotlib draws only the
+    data: its own ticks and layout would take longer than all the rest of a redraw.
     """
     drawn: list[Markup] = []
     with matplotlib.rc_context(LOOK):
-        figure = Figure(figsize=(width / PIXELS, height / PIXELS))
+        figure = Figure(figsize=(width / PIXELS, height / PIXELS), dpi=PIXELS)
         ax = figure.subplots()
         yield ax, drawn
-        # As HTML, the quantity and the legend can wrap, and never cover the data.
-        quantity = ax.get_ylabel().replace("\n", " ").replace(r"\$", "$")
-        ax.set(title="", ylabel="")
+        ticks = _ticks(figure, ax, width, height)
+        ax.set_title("")
+        ax.set_axis_off()
         if legend := ax.get_legend():
             legend.remove()
-        ax.grid(axis="y", color=RULE, alpha=0.6, linewidth=0.8)
-        ax.set_axisbelow(True)
-        _fit_ticks(figure, ax, width, height)
         file = io.StringIO()
         unstamped = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(file, format="svg", transparent=True, metadata=unstamped)
-    svg = file.getvalue()
     # Matplotlib's style sheet would apply to the whole page.
-    svg = svg[svg.index("<svg") : svg.index("<style")] + svg.partition("</style>")[2]
+    shapes = file.getvalue().partition("</defs>")[2].rpartition("</svg>")[0]
     for stand_in, colour in THEMED.items():
-        svg = svg.replace(f": {stand_in}", f": {colour}")
+        shapes = shapes.replace(f": {stand_in}", f": {colour}")
+    quantity = _plain(ax.get_ylabel())
     entries = [tag("span", tag("i", cls=f"xf-key {cls}"), name) for name, cls in keys.items()]
     drawn.append(tag("div", tag("b", quantity), *entries, cls="xf-legend"))
-    drawn.append(tag("div", scrolling(Markup(svg), width), cls="xf-chart"))
+    drawn.append(
+        picture(
+            *ticks, Markup(shapes), width=width, height=height, cls="xf-chart", aria_label=quantity
+        )
+    )
 
 
-def _fit_ticks(figure: Figure, ax: Axes, width: int, height: int) -> None:
-    """Keep the ticks that fit, and leave room for them. A layout engine would be much slower."""
+def _ticks(figure: Figure, ax: Axes, width: int, height: int) -> list[Markup]:
+    """Draw the ticks that fit, and shrink the axes to leave room for them."""
     ax.locator_params(axis="y", nbins=5)
-    heights, places = _in_view(ax.yaxis), _in_view(ax.xaxis)
+    places, levels, title = _in_view(ax.xaxis), _in_view(ax.yaxis), _plain(ax.get_xlabel())
+    stamps = [text.split("\n") for text in ax.xaxis.get_major_formatter().format_ticks(places)]
     decimals = 6 - int(np.log10(np.ptp(ax.get_ylim())))  # beyond these lies only float error
-    values = [f"{round(y, decimals) + 0:,.12g}" for y in heights]
-    stamps = ax.xaxis.get_major_formatter().format_ticks(places)
-    lines = [stamp.split("\n") for stamp in stamps]
-    widest = max((text_width(line) for stamp in lines for line in stamp), default=0)
-    left, right = max(widest / 2, *(text_width(value) + 14 for value in values)), widest / 2 + 2
-    bottom = 12 + 14 * max(map(len, lines), default=1) + 18 * bool(ax.get_xlabel())
-    every = max(math.ceil(len(places) * (widest + 8) / (width - left - right)), 1)
-    ax.set_xticks(places[::every], stamps[::every])
-    ax.set_yticks(heights, values)
-    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - 8 / height)
+    values = [f"{round(level, decimals) + 0:,.12g}" for level in levels]
+    widest = max((text_width(line) for stamp in stamps for line in stamp), default=0)
+    left = max([widest / 2, *(text_width(value) + 10 for value in values)])
+    right = width - widest / 2 - 2
+    base = height - 8 - LINE * (max(map(len, stamps), default=1) + bool(title))
+    figure.subplots_adjust(left / width, 1 - base / height, right / width, 1 - TOP / height)
+
+    parts = [
+        tag("path", cls="xf-rule", d=f"M{left:.1f} {base}H{right:.1f}"),
+        tag("text", title, cls="xf-tick", x=(left + right) / 2, y=height - 4),
+    ]
+    for y, value in zip(np.interp(levels, ax.get_ylim(), (base, TOP)), values, strict=True):
+        parts.append(tag("path", cls="xf-grid", d=f"M{left:.1f} {y:.1f}H{right:.1f}"))
+        parts.append(tag("text", value, cls="xf-tick xf-level", x=left - 7, y=y + 4))
+    every = max(math.ceil(len(places) * (widest + 8) / (right - left)), 1)
+    across = np.interp(places, ax.get_xlim(), (left, right))
+    for x, stamp in zip(across[::every], stamps[::every], strict=True):
+        parts.append(tag("path", cls="xf-break", d=f"M{x:.1f} {base}v4"))
+        lines = (tag("tspan", line, x=x, dy=LINE) for line in stamp)
+        parts.append(tag("text", *lines, cls="xf-tick", y=base + 2))
+    return parts
 
 
 def _in_view(axis: Axis) -> list[float]:
     low, high = axis.get_view_interval()
     return [float(tick) for tick in axis.get_majorticklocs() if low <= tick <= high]
+
+
+def _plain(label: str) -> str:
+    """Undo what xforecast.plot did to a label for matplotlib."""
+    return label.replace("\n", " ").replace(r"\$", "$")

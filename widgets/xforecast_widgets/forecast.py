@@ -20,6 +20,7 @@ from xforecast_widgets.pages import Page
 from xforecast_widgets.series import Scene
 
 BASE = "usual level"
+OWN_PLANS = "The data itself supplies the plans. To forecast past its end, pass future=."
 LEAST_PAST = 20  # times drawn before the origin
 
 
@@ -63,10 +64,13 @@ class ForecastPage(Page):
             outlook = self._outlook = Outlook(scene.series, scene.origin)
         self._show_sliders(scene, outlook)
         what_if = {k: v for k, v in scene.what_if.items() if k in outlook.levers}
-        made, self._terms.value = outlook.explained(what_if), ""
+        self._terms.value = ""
+        try:
+            made = outlook.explained(what_if)
+        except ValueError as error:  # such as too little past, or a gap in the plans
+            return _no_forecast(scene, error)
         if not made.point.count():
-            lacks = "it lacks recent values, a plan or a learner. Try an earlier origin."
-            return Markup() if scene.series.is_empty else note(f"There is no forecast: {lacks}")
+            return _no_forecast(scene, "The series lacks recent values, a plan or a learner.")
         self._terms.value = _terms_html(scene, made)
         keys = {"observed": "xf-observed", "what if" if what_if else "forecast": "xf-up"}
         keys |= {"as planned": "xf-planned"} if what_if else {}
@@ -88,6 +92,13 @@ class ForecastPage(Page):
 
 def _lever_slider() -> widgets.SelectionSlider:
     return styled(widgets.SelectionSlider(options=[""], continuous_update=False), "xf-lever")
+
+
+def _no_forecast(scene: Scene, reason: object) -> Markup:
+    if scene.series.is_empty:  # which is said above
+        return Markup()
+    own_plans = f" {OWN_PLANS}" * (last_origin(scene.subject) < len(scene.subject.times) - 1)
+    return note(tag("b", "There is no forecast from this origin. "), reason, own_plans)
 
 
 def _draw(ax: Axes, scene: Scene, made: Explained, planned: np.ndarray | None) -> None:
@@ -140,7 +151,7 @@ def _caveats(scene: Scene, made: Explained) -> Markup:
     if subject.times[scene.origin] < subject.model.training_period[1] and not scene.series.is_new:
         parts += [tag("b", "In-sample: "), "the model was trained on times after this origin. "]
     if last_origin(subject) < len(subject.times) - 1:
-        parts.append("The plans are the data's own last values. To go past them, pass future=. ")
+        parts.append(f"{OWN_PLANS} ")
     if made.fan is None and not subject.members:
         parts.append("For intervals, inspect model.calibrate().")
     return note(*parts) if parts else Markup()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Hashable, Iterator
+from functools import lru_cache
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,7 +13,7 @@ from matplotlib.colors import to_hex
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
-from xforecast_widgets.markup import Markup, note, tag, value_text
+from xforecast_widgets.markup import Markup, joined, note, tag, value_text
 from xforecast_widgets.rulers import Ruler
 from xforecast_widgets.sample import SKILL_MEANING, Sample
 from xforecast_widgets.sensor import Click, clickable
@@ -28,6 +29,7 @@ class Map:
     def __init__(self, up: Ruler, across: Ruler) -> None:
         self._up, self._across = up, across
         self.orders = {up.dim: up.order[::-1], across.dim: across.order}
+        self._painted = lru_cache(1)(_painted)  # choosing a cell moves only the marker
 
     def cell(self, click: Click) -> dict[Hashable, int]:
         """Return the position of the clicked cell, even if the map was too coarse to draw it."""
@@ -40,19 +42,15 @@ class Map:
         """Draw the data at the chosen row, or the skill at the chosen step."""
         subject = scene.subject
         if skill:
-            values, title = 100 * sample.scores(scene.step).skill, f"Skill at step {scene.step}"
-            units, text = "%", f"{SKILL_MEANING} {sample.scored_on} "
+            title, units = f"Skill at step {scene.step}", "%"
+            text = f"{SKILL_MEANING} {sample.scored_on} "
         else:
-            (stamp,) = subject.texts([subject.times[scene.row]])
-            values, title = sample.values(scene.row), f"{subject.name} at {stamp}"
+            title = f"{subject.name} at {subject.texts([subject.times[scene.row]])[0]}"
             units, text = f" {subject.response.attrs.get('units', '')}".rstrip(), ""
         text += f"One cell in {sample.stride} is drawn each way. " * (sample.stride > 1)
-        colours, low, high = _colours(values, skill)
-        stops = ", ".join(map(to_hex, colormaps[colours](np.linspace(0, 1, 9))))
-        ramp = tag("i", cls="xf-ramp", style=f"background: linear-gradient(to right, {stops})")
-        scale = tag("span", value_text(low, 3), ramp, value_text(high, 3), units, cls="xf-scale")
-        image = _png(colormaps[colours]((values - low) / (high - low or 1), bytes=True))
-        side = tag("div", tag("b", title), scale, note(text, "Click to choose a cell."))
+        image, scale = self._painted(sample, skill, scene.step if skill else scene.row)
+        key = tag("span", scale, units, cls="xf-scale")
+        side = tag("div", tag("b", title), key, note(text, "Click to choose a cell."))
         return tag("div", self._framed(scene, sample, image, title), side, cls="xf-atlas")
 
     def _framed(self, scene: Scene, sample: Sample, image: str, title: str) -> Markup:
@@ -92,6 +90,16 @@ def _ticks(ruler: Ruler, side: str, most: float) -> Iterator[Markup]:
             yield tag(
                 "span", f"{round(tick, 9) - 360 * turns + 0:g}", cls=f"xf-{side}", style=place
             )
+
+
+def _painted(sample: Sample, skill: bool, step_or_row: int) -> tuple[str, Markup]:
+    """Return the address of the picture, and its colour scale."""
+    values = 100 * sample.scores(step_or_row).skill if skill else sample.values(step_or_row)
+    name, low, high = _colours(values, skill)
+    stops = ", ".join(map(to_hex, colormaps[name](np.linspace(0, 1, 9))))
+    ramp = tag("i", cls="xf-ramp", style=f"background: linear-gradient(to right, {stops})")
+    image = _png(colormaps[name]((values - low) / (high - low or 1), bytes=True))
+    return image, joined([value_text(low, 3), ramp, value_text(high, 3)])
 
 
 def _colours(values: np.ndarray, skill: bool) -> tuple[str, float, float]:

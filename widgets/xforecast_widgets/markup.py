@@ -95,13 +95,8 @@ def shortened(text: str, room: float, size: float) -> str:
 
 
 def picture(*parts: Markup, width: int, height: float, **attributes: Any) -> Markup:
-    """Write an SVG picture whose units are pixels."""
+    """Write an SVG picture in pixels. With less room it shrinks only a little, and then scrolls."""
     svg = tag("svg", *parts, viewBox=f"0 0 {width} {height:g}", role="img", **attributes)
-    return scrolling(svg, width)
-
-
-def scrolling(svg: Markup, width: int) -> Markup:
-    """Let a picture that was drawn for a width shrink only a little, and then scroll."""
     return tag("div", svg, cls="xf-picture", style=f"--least: {0.88 * width:.0f}px")
 
 

@@ -16,6 +16,7 @@ from xforecast_widgets.subject import Subject
 MOST_SERIES = 40_000
 MOST_VALUES = 20_000_000  # that are loaded, or predicted
 MOST_SCORED = 200  # of the latest times
+LEAST_STEPS = 10  # that a horizon counts as, so that one step is still scored at once
 SKILL_MEANING = "Skill is the share of the RMSE saved over the better of naive and seasonal naive."
 
 
@@ -38,7 +39,8 @@ class Sample:
     ) -> None:
         self._subject, n_times = subject, len(subject.times)
         each = n_times if scored or subject.response.chunks else 1
-        each = max(each, scored * min(n_times, MOST_SCORED) * len(subject.horizon))
+        if scored:
+            each = max(each, min(n_times, MOST_SCORED) * max(len(subject.horizon), LEAST_STEPS))
         most, self.stride = min(max(MOST_VALUES // each, 1), MOST_SERIES), 1
         while math.prod(-(-len(order) // self.stride) for order in orders.values()) > most:
             self.stride += 1
@@ -70,16 +72,17 @@ class Sample:
     def scores(self, step: int) -> Scores:
         """Score a step against the better of the last value and that of a season before."""
         if step not in self._scores:
-            dim, (prepared, predicted, observed) = self._subject.dim, self._predicted
-            errors, ratios = (predicted.sel(horizon=step, drop=True).variable - observed) ** 2, []
+            prepared, predicted, observed = self._predicted
+            errors, ratio = (self._array(predicted.sel(horizon=step)) - observed) ** 2, np.nan
             for lag in {step, -(-step // prepared.season) * prepared.season}:
-                naive = (prepared.earlier(lag).variable.isel({dim: self.rows}) - observed) ** 2
-                # Both are scored on the same times.
-                own, naive = (errors + 0 * naive).sum(dim), (naive + 0 * errors).sum(dim)
-                ratios.append(own / naive.where(naive > 0))
-            skill = 1 - np.sqrt(np.fmax(ratios[0], ratios[-1]))
-            rmse = (errors.sum(dim) / errors.count(dim).where(errors.count(dim) > 0)) ** 0.5
-            self._scores[step] = Scores(self._spread(rmse), self._spread(skill))
+                naive = (self._array(prepared.earlier(lag))[..., self.rows] - observed) ** 2
+                both = ~np.isnan(errors + naive)
+                ratio = np.fmax(
+                    ratio, _ratio(errors.sum(-1, where=both), naive.sum(-1, where=both))
+                )
+            scored = ~np.isnan(errors)
+            rmse = _ratio(errors.sum(-1, where=scored), scored.sum(-1)) ** 0.5
+            self._scores[step] = Scores(self._spread(rmse), self._spread(1 - ratio**0.5))
         return self._scores[step]
 
     @cached_property
@@ -95,7 +98,7 @@ class Sample:
         return {dim: seen.any([d for d in seen.dims if d != dim]).values for dim in self.kept}
 
     @cached_property
-    def _predicted(self) -> tuple[Prepared, xr.DataArray, xr.Variable]:
+    def _predicted(self) -> tuple[Prepared, xr.DataArray, np.ndarray]:
         subject, dim = self._subject, self._subject.dim
         chosen = {name: self.kept[name][known] for name, known in self._known.items()}
         prepared = subject.prepared.isel(self._at | chosen).compute(learners=True)
@@ -105,11 +108,18 @@ class Sample:
         early = data.isel({dim: data.get_index(dim) < times[0]})
         late = data.sel({dim: slice(times[0], None)})
         predicted = then.model.predict(late, history=early)
-        observed = data[subject.name].sel({dim: times}).variable.astype(float)
+        observed = self._array(data[subject.name].sel({dim: times})).astype(float)
         return prepared, cast(xr.DataArray, predicted).sel({dim: times}), observed
 
-    def _spread(self, known: xr.Variable) -> np.ndarray:
+    def _array(self, values: xr.DataArray) -> np.ndarray:
+        return values.variable.transpose(*self.kept, self._subject.dim).values
+
+    def _spread(self, known: np.ndarray) -> np.ndarray:
         """Put the scores of the known labels among all that are kept."""
         values = np.full([len(kept) for kept in self.kept.values()], np.nan)
-        values[np.ix_(*self._known.values())] = known.transpose(*self.kept).values
+        values[np.ix_(*self._known.values())] = known
         return values
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return above / np.where(below > 0, below, np.nan)
