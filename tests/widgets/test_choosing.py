@@ -92,7 +92,7 @@ def test_identifiers_never_snap(dtype):
 
 def test_names_in_a_side_coordinate_are_searched():
     names = ("store", ["Oak Park", "Evanston", "Park Ridge", "Skokie"])
-    data = panel().isel(item=0).assign_coords(store=[2, 5, 99, 199], name=names)
+    data = panel().isel(item=0).assign_coords(store=[2, 5, 99, 199]).assign(name=names)
     inspector = data.direct.inspect("y")
     for text, store in (("evans", 5), ("ridge", 99), ("199", 199), ("9", 199), ("Rome", 199)):
         control(inspector, "xf-search").value = text

@@ -340,7 +340,9 @@ def test_history_and_model_are_matched_by_label():
         test.direct.prepare(model).frame(1)
 
 
-@pytest.mark.parametrize("arguments", [{}, {"pool": "item"}, {"predictors": ["state"]}])
+@pytest.mark.parametrize(
+    "arguments", [{}, {"pool": "item"}, {"predictors": ["state"]}, {"leading": ["price"]}]
+)
 def test_selected_lazy_model_predicts_as_the_whole_does(arguments):
     data = panel(gaps=0.02)
     arguments = {"horizon": 2, "response_lags": 3, "transform": [xf.Standardize()], **arguments}

@@ -140,7 +140,7 @@ class Inspector(widgets.VBox):
         return str(static_html(*self._top(), *self._cautions, *sections))
 
     def close(self) -> None:
-        """Remove the widget from the page, and release its controls."""
+        """Release the widget and its controls. A notebook then shows the copy that it saved."""
         close_all(self)
         super().close()
 

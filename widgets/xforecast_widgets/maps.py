@@ -19,7 +19,7 @@ from xforecast_widgets.sample import SKILL_MEANING, Sample
 from xforecast_widgets.sensor import Click, clickable
 from xforecast_widgets.series import Scene
 
-LEAST_HEIGHT, MOST_HEIGHT = 72, 210
+LEAST_HEIGHT, MOST_HEIGHT = 90, 210
 GUTTER = 46  # for the labels on the left
 
 

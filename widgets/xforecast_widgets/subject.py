@@ -60,10 +60,12 @@ class Subject:
         self.horizon = (whole.model or whole).horizon
         self.settings = dict(self.prepared.settings)
 
-    @property
+    @cached_property
     def response(self) -> xr.DataArray:
-        """The values of all series."""
-        return self.prepared.data[self.name]
+        """The values of all series. Whatever describes one dimension's labels is a coordinate."""
+        data = self.prepared.data
+        sides = [k for k, v in data.data_vars.items() if v.ndim == 1 and self.dim not in v.dims]
+        return data.set_coords(sides)[self.name]
 
     @property
     def is_combination(self) -> bool:

@@ -82,6 +82,7 @@ def units_html(scene: Scene) -> Markup:
     return note(
         tag("b", f"Transformed by {', then '.join(map(repr, transforms))}. "),
         f"In the data, {scene.subject.name} is {observed} at {stamp}.",
+        " What is also forecast is shown as observed." * bool(scene.subject.others),
         kind="units",
     )
 

@@ -172,7 +172,9 @@ class Drawing:
                 yield bars_chip(*scale.extent(at, at), values, stamps[at])
         else:
             if first.role == "response":
+                target = scale(self.step)  # whose value may need the room beside it
                 others = [scale(other) for other in self.prepared.horizon if scale.pitch(other) > 8]
+                others = [x for x in others if not target < x < target + 66]
                 yield from (tag("circle", cls="xf-other", cx=x, r=2.5) for x in others)
             for column, value in reads:
                 yield from self._value(column, value, alone=len(reads) == 1)
