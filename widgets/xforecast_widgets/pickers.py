@@ -33,6 +33,8 @@ class Picker(widgets.HBox):
 
     def text(self, position: int) -> str:
         """Write a label."""
+        if isinstance(self.labels, pd.MultiIndex):
+            return " / ".join(map(str, self.labels[position]))
         return self._ruler.text(position) if self._ruler else str(self.labels[position])
 
     def name(self, position: int) -> str:
