@@ -86,13 +86,13 @@ class DirectAccessor:
     backtest = _of_model(CompactDirectForecaster.backtest)
 
     def inspect(self, model: CompactDirectForecaster | Responses = None, **arguments: Any) -> Any:
-        """Open the inspector: a notebook widget that shows what each learner sees.
+        """Open the inspector: a notebook widget that shows a forecast and what lies behind it.
 
         Parameters
         ----------
         model, **arguments
-            As for `prepare`: a fitted model, or the response's name and feature arguments. Of
-            several responses it shows the first; for another, pass ``model[name]``.
+            As for `prepare`: a fitted model with any ``history`` and ``future``, or the response's
+            name and feature arguments.
 
         Returns
         -------

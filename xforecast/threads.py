@@ -92,6 +92,8 @@ def progress_bar(total: int) -> Iterator[Callable[[], object]]:
 
     with tqdm(total=total, desc=caption, delay=QUIET_SECONDS, leave=False, unit="part") as bar:
         yield bar.update
+        # Work may end early. In a notebook, a bar that closes short of its total stays, in red.
+        bar.total = bar.n
 
 
 def active_client() -> Any:

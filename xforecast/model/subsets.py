@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from xforecast.features.columns import as_slice
 from xforecast.forecasters.fitted import Fitted
-from xforecast.forecasters.given import unadjusted
+from xforecast.forecasters.given import unadjusted, with_point_forecaster
 from xforecast.forecasters.regression import Regression
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
@@ -22,22 +23,23 @@ from xforecast.model.classes import CompactDirectForecaster
 
 def select_inputs(inputs: Inputs, dim: Hashable, indexer: Indexer) -> Inputs:
     """Select along one dimension. Series that have no labels take their positions as labels."""
-    source, history = inputs.source, inputs.history
-    data = source.data.isel({dim: indexer})
+    source = inputs.source
+    data, beside = source.data.isel({dim: indexer}), dict[str, Any]()
     if dim in source.dims:
         labels, size = source.labels(dim), source.data.sizes[dim]
         positions = np.arange(size)[indexer]
         numbered = {dim: positions} if labels is None else {}
         data = data.assign_coords(numbered)
-        history = None if history is None else as_dataset(history, source.response, "history")
-        if history is not None and dim in history.dims:
-            wanted, sizes = labels_of(data, dim), (size, history.sizes[dim])
-            places = find_labels(dim, labels, labels_of(history, dim), sizes, "history")
-            places = positions if places is None else places[positions]
-            problem = "are not in history. Add them, as NaN if need be."
-            require_labels(dim, wanted, np.atleast_1d(places), problem)
-            history = history.isel({dim: places}).assign_coords(numbered)
-    return replace(inputs.selected(replace(source, data=data), {dim: indexer}), history=history)
+        for role, given in (("history", inputs.history), ("future", inputs.future)):
+            if given is not None and dim in given.dims:
+                other = as_dataset(given, source.response, role)
+                wanted, sizes = labels_of(data, dim), (size, other.sizes[dim])
+                places = find_labels(dim, labels, labels_of(other, dim), sizes, role)
+                places = positions if places is None else places[positions]
+                problem = f"are not in {role}. Add them, as NaN if need be."
+                require_labels(dim, wanted, np.atleast_1d(places), problem)
+                beside[role] = other.isel({dim: places}).assign_coords(numbered)
+    return replace(inputs.selected(replace(source, data=data), {dim: indexer}), **beside)
 
 
 def select_model(
@@ -48,20 +50,26 @@ def select_model(
     Labels that the model does not know leave it whole, so that using it gives the usual error.
     """
     fitted, found = model._fitted, {}
-    fitted = replace(fitted, forecaster=unadjusted(fitted.forecaster), others=())
+    unreconciled = with_point_forecaster(fitted.forecaster, unadjusted(fitted.forecaster))
+    fitted = replace(fitted, forecaster=unreconciled, others=())
+    # Cutting lazy parameters is slow, and would still fit every series in their blocks.
+    kept = model._kept_inputs() if model.is_lazy and _fits_series_alone(fitted) else None
+    if kept:
+        fitted = fitted.map_state(lambda array: np.empty((1,) * array.ndim))
     for number, axis in enumerate(fitted.training.axes):
         wanted = axis.name in indexers and axis.name in source.dims
         if wanted and (places := _places(axis, source, indexers[str(axis.name)])) is not None:
             fitted, found[axis.name] = _cut(fitted, number, places), as_slice(places)
     if not found:
         return model
-    if model.is_lazy and (kept := model._kept_inputs()) and _fits_series_alone(fitted):
-        # Cutting lazy parameters would still fit every series in their blocks.
+    if kept:
         few = replace(kept, source=replace(kept.source, data=kept.source.data.isel(found)))
         forecaster, training = fitted.forecaster.recipe.fit(few, lazy=True)
         training = replace(training, axes=fitted.training.axes)
         fitted = replace(fitted, forecaster=forecaster, training=training)
-    return CompactDirectForecaster(fitted)
+    # `explain` treats the other responses as such. Lazy ones would be fitted for every series.
+    others = () if model.is_lazy else model._fitted.others
+    return CompactDirectForecaster(replace(fitted, others=others))
 
 
 def _fits_series_alone(fitted: Fitted) -> bool:
