@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import xforecast as xf
-from xforecast.auto import candidates, drivers, sampling
+from xforecast.auto import candidates, sampling
 from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.kernels.blending import blended
 
@@ -73,8 +73,7 @@ def test_errors_do_not_carry_over_to_other_data(model, fitted_times, data):
 
 def test_large_data_gets_few_members_and_the_cheap_forms_of_slow_candidates(monkeypatch):
     monkeypatch.setattr(sampling, "SAMPLE_VALUES", 2 * 1500 * 2)
-    for module in candidates, drivers:
-        monkeypatch.setattr(module, "FEW_VALUES", 5000)
+    monkeypatch.setattr(candidates, "FEW_VALUES", 20_000)
     price = noise(1500, 8).copy(data=np.random.default_rng(1).normal(size=(1500, 8)))
     each_year = np.random.default_rng(2).normal(size=(364, 8))[np.arange(1500) % 364]
     data = xr.Dataset({"y": 0.3 * noise(1500, 8) + each_year + 0.1 * price, "price": price})

@@ -121,7 +121,7 @@ class Catalogue:
             return
         power, named = self._power
         year, own = self._lags(YEAR_OF_WEEKS), self._lags(2 * self._cycle)
-        if self.n_values > FEW_VALUES:
+        if self._is_large:
             # A year before the targets and the origin is what matters, for a tenth of the cost.
             year = sorted({*own, *year[-self.asked.horizon[-1] - 9 :]})
         yield Candidate(f"per series: {named}last year's days", year, [*power, self._centre])
@@ -299,6 +299,12 @@ class Catalogue:
             self.asked.static
         )
         return count if 1.6 * count < survey.length and not needs_all else None
+
+    @property
+    def _is_large(self) -> bool:
+        """Whether there are many values, counting those of the predictors that vary in time."""
+        n_variables = 1 + len(self.asked.observed) + len(self.asked.known_ahead)
+        return self.n_values * n_variables > FEW_VALUES
 
     @property
     def _boosts(self) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from xforecast.auto.candidates import FEW_VALUES, Candidate, Catalogue
+from xforecast.auto.candidates import Candidate, Catalogue
 from xforecast.features.design import Feature, Lags
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.features.transforms import Standardize
@@ -24,7 +24,7 @@ class CatalogueWithDrivers(Catalogue):
         candidates = [*super().__iter__(), *self._boosted_anomalies()]
         # Trees are most of the cost, so large data gets only the form that reads the most.
         boosted = [candidate for candidate in candidates if candidate.learner == "boost"]
-        spared = boosted[:-1] if self.n_values > FEW_VALUES else []
+        spared = boosted[:-1] if self._is_large else []
         return (candidate for candidate in candidates if candidate not in spared)
 
     def _boosted_anomalies(self) -> Iterator[Candidate]:
@@ -42,7 +42,7 @@ class CatalogueWithDrivers(Catalogue):
         # Many lags of the response help the first steps, and distract the last.
         latest = {1, 2, 3, survey.season, survey.season + 1, survey.long_season}
         forms = {"": self._turns(survey.long_season)}
-        if self.n_values <= FEW_VALUES:
+        if not self._is_large:
             forms[", few lags"] = sorted(lag for lag in latest if 0 < lag <= self.longest_lag)
         for form, own in forms.items():
             yield Candidate(
