@@ -4,6 +4,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 import xforecast as xf
 from samples import panel
 from xforecast import memory, threads
-from xforecast.process_wide import silencing
+from xforecast.process_wide import restoring_warning_filters, silencing
 
 either = pytest.mark.parametrize("chunks", [None, {"store": 2}], ids=["numpy", "dask"])
 
@@ -79,6 +80,26 @@ def test_overlapping_calls_leave_no_trace(chunks):
     call()  # imports may add filters
     with leaving_no_trace():
         overlapping(call)
+
+
+def test_no_call_lets_dask_swap_the_warning_filters_unguarded(monkeypatch):
+    data, unguarded, enter = stores({"store": 2}), [], warnings.catch_warnings.__enter__
+
+    def watched(context):
+        stack = traceback.extract_stack()
+        is_the_guard = stack[-2].name == "enter_context"
+        if not (is_the_guard or restoring_warning_filters._n_inside):
+            unguarded.append([frame.name for frame in stack[-12:]])
+        return enter(context)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(warnings.catch_warnings, "__enter__", watched)
+        model = data.direct.auto("y", horizon=2, candidates=[{"response_lags": 2}])
+        model.refit(data).forecast(data, samples=2), model.predict(data), model.explain(data)
+        model = data.direct.fit("y", horizon=2)
+        model.loss(data, in_sample=True), model.calibrate(), model.reconcile("store")
+        model.crossval().skill("naive"), data.direct.prepare(model).table(1)
+    assert not unguarded
 
 
 def test_the_fit_that_starts_second_may_end_last():

@@ -8,9 +8,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import lru_cache, wraps
+from typing import ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _silenced: ContextVar[type[Warning] | None] = ContextVar("silenced", default=None)
 
@@ -33,6 +37,16 @@ class SharedContext:
             self._n_inside -= 1
             if not self._n_inside:
                 self._entered.close()
+
+    def __call__(self, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        """Decorate a function. With contextlib's decorator, warnings would point to contextlib."""
+
+        @wraps(function)
+        def inside(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            with self:
+                return function(*args, **kwargs)
+
+        return inside
 
 
 class _AsksTheThread(type):
@@ -81,8 +95,8 @@ def _limiting_blas() -> Iterator[None]:
 
 one_blas_thread = SharedContext(_limiting_blas)
 
-#: For any code that runs an estimator. scikit-learn calls ``warnings.catch_warnings`` in every
-#: fit and prediction, and threads that overlap in it put back each other's temporary filters.
+#: For any code that runs an estimator or builds a dask graph. Both call ``warnings.catch_warnings``
+#: again and again, and threads that overlap in it put back each other's temporary filters.
 restoring_warning_filters = SharedContext(
     lambda: warnings.catch_warnings(action="ignore", category=_Silenced)
 )

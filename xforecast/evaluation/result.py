@@ -32,6 +32,7 @@ from xforecast.kernels.scoring import Metric, divided
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import origin_coords, time_coord
 from xforecast.plot.scores import error_by_step, strongest
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -185,6 +186,7 @@ class Evaluation(Generic[Model]):
 
     # Scores
 
+    @restoring_warning_filters
     def loss(
         self,
         metric: Metric = "mse",
@@ -238,6 +240,7 @@ class Evaluation(Generic[Model]):
         views, references = zip(*self._references(baseline, metric), strict=True)
         return scorer(views, references, [view.point for view in views])
 
+    @restoring_warning_filters
     def skill(
         self,
         baseline: Reference = "seasonal_naive",

@@ -28,9 +28,11 @@ from xforecast.labels.layout import Layout
 from xforecast.labels.source import Data
 from xforecast.model.classes import DirectForecaster, fit_recipes
 from xforecast.model.fit import read_inputs
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.threads import showing_progress
 
 
+@restoring_warning_filters
 def auto(
     data: Data,
     response: Responses = None,

@@ -36,9 +36,11 @@ from xforecast.labels.source import (
     require_labels,
 )
 from xforecast.model.classes import DirectForecaster, fit_recipes
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.threads import showing_progress
 
 
+@restoring_warning_filters
 def fit(
     data: Data,
     response: Responses = None,
