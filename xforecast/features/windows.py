@@ -9,6 +9,7 @@ from numbers import Real
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from xforecast.checks import one_of, whole_number
 from xforecast.features.differences import FillForward
@@ -66,7 +67,9 @@ class Rolling:
 
     def scan(self, values: np.ndarray) -> State:
         """Return the state of the window that ends at each time of (series, time) values."""
-        state, combine = _single_values(values, self.statistic)
+        padded = np.full((len(values), self.window - 1 + values.shape[-1]), np.nan)
+        padded[:, self.window - 1 :] = values
+        state, combine = _single_values(padded, self.statistic, np.min_scalar_type(self.window))
         # Doubling takes log(window) passes and, unlike a running sum, lets no value
         # outside a window touch its result.
         total, covered, length = None, 0, 1
@@ -219,10 +222,12 @@ def trailing_mean(values: np.ndarray, window: int) -> np.ndarray:
     return rolling.finish(rolling.scan(values))
 
 
-def _single_values(values: np.ndarray, statistic: str) -> tuple[State, Callable[..., State]]:
+def _single_values(
+    values: np.ndarray, statistic: str, counted_as: DTypeLike = float
+) -> tuple[State, Callable[..., State]]:
     """Return each value as a window of one, and the rule that joins two windows."""
     present = ~np.isnan(values)
-    count = present.astype(float)
+    count = present.astype(counted_as)
     filled = values if statistic in ("min", "max") else np.where(present, values, 0.0)
     if statistic == "std":
         return (count, filled, np.zeros(values.shape)), _join_spreads
@@ -237,11 +242,12 @@ def _join_spreads(a: State, b: State) -> State:
 
 
 def _join(late: State, early: State, distance: int, combine: Callable[..., State]) -> State:
-    """Extend each window in ``late`` by the one in ``early`` that ends ``distance`` before."""
-    joined = combine([a[:, :-distance] for a in early], [a[:, distance:] for a in late])
-    return tuple(
-        np.concatenate([a[:, :distance], b], axis=-1) for a, b in zip(late, joined, strict=True)
-    )
+    """Extend the windows in ``late`` by those in ``early`` that end ``distance`` before.
+
+    All states end at the last time, and begin with their first whole window.
+    """
+    size = early[0].shape[-1] - distance
+    return combine([a[:, :size] for a in early], [a[:, a.shape[-1] - size :] for a in late])
 
 
 def _statistic(state: State, statistic: str, needs: int) -> np.ndarray:

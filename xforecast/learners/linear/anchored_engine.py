@@ -121,17 +121,16 @@ class AnchoredEngine(LinearEngine):
             return values
         owner = owner * (len(parameters["coef"]) > 1)
         limit, level = (parameters[name][owner, 0] for name in ("spike_limit", "level"))
-        series, number = self._spikes.suspects(panel, origins, limit)
-        if len(series):
-            rows = series, np.asarray(origins)[number]
-            seen, cleaned, at = self._spikes.as_seen_from(panel, rows, limit[series], level[series])
-            redone = super().predict(parameters, owner[series], cleaned, at)
+        if spiky := self._spikes.with_spikes(panel, origins, limit, level):
+            series, origin, cleaned = spiky
+            at = range(cleaned.stop - 1, cleaned.stop)
+            redone = super().predict(parameters, owner[series], cleaned, at)[..., 0]
             # The caller adds each target's baseline, which still holds the spike.
             for place, target in enumerate(t for table in self.tables for t in table.targets):
                 if target.baseline:
-                    redone[:, place] += target.read_baseline(cleaned.channels, at)
-                    redone[:, place] -= target.read_baseline(seen.channels, at)
-            values[series, :, number] = redone[..., 0]
+                    redone[:, place] += target.read_baseline(cleaned.channels, at)[:, 0]
+                    redone[:, place] -= target.read_baseline(panel.channels, origins)[series, origin]
+            values[series, :, origin] = redone
         return values
 
     def learner(self, parameters: Parameters) -> AnchoredRidge:

@@ -189,4 +189,7 @@ def _penalise_level(system: np.ndarray, is_lag: np.ndarray, strength: np.ndarray
     if is_lag.any():
         places = as_slice(np.flatnonzero(is_lag))
         block = np.s_[..., places if isinstance(places, slice) else places[:, None], places]
-        system[block] += (strength * system[block].mean(axis=(-1, -2)))[..., None, None]
+        penalty = (strength * system[block].mean(axis=(-1, -2)))[..., None]
+        system[block] += penalty[..., None]
+        # Lags that never vary, as in sparse demand, have just become collinear.
+        diagonal(system)[..., places] += LEAST_PENALTY * penalty

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,14 @@ from xforecast.learners.linear.spikes import (
     rare_events,
     without_spikes,
 )
+
+
+class Spiky(NamedTuple):
+    """Rows that read a spike."""
+
+    series: np.ndarray
+    origin: np.ndarray  # its place among the origins
+    cleaned: Panel  # a series for each row, without the spike, whose last time is the origin
 
 
 @dataclass(frozen=True)
@@ -68,34 +77,43 @@ class SpikeGuard:
             channels[channel][spiky] = values
         return replace(panel, channels=channels)
 
-    def suspects(self, panel: Panel, origins: range, limit: np.ndarray) -> tuple[np.ndarray, ...]:
+    def with_spikes(
+        self, panel: Panel, origins: range, limit: np.ndarray, level: np.ndarray
+    ) -> Spiky | None:
+        """Find the rows that read a spike, given each series' limit and latest level.
+
+        Whether a value is a spike depends on those that follow it, so it differs by origin.
+        """
+        span, values = self._bounded.memory, panel.channels[self._source]
+        series, number = self._reading_a_jump(values, origins, limit)
+        if not len(series):
+            return None
+        ahead = self.design.horizon[-1]
+        times = np.asarray(origins)[number, None] + np.arange(1 - span, ahead + 1)
+        read = times.clip(0, values.shape[-1] - 1)
+        past = np.where(times[:, :span] < 0, np.nan, values[series[:, None], read[:, :span]])
+        guarded = past.copy()
+        guard_lags(guarded.T[::-1], np.arange(span), limit[series], level[series])
+        guarded += 0 * past  # a gap stays one
+        changed = np.flatnonzero((np.abs(guarded - past) > 0).any(axis=-1))
+        if not len(changed):
+            return None
+        places = series[changed, None], read[changed]
+        source = np.pad(guarded[changed], [(0, 0), (0, ahead)], constant_values=np.nan)
+        derived = derive(self._bounded, self.design.response, source)
+        others = {k: v[places] for k, v in panel.channels.items() if k not in derived}
+        return Spiky(series[changed], number[changed], Panel(others | derived, 0, span))
+
+    def _reading_a_jump(
+        self, values: np.ndarray, origins: range, limit: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """Return the series and origin numbers of the rows that read a jump above ``limit``."""
         span = self._bounded.memory
         first = max(origins[0] + 1 - span, 0)
-        values = panel.channels[self._source][:, first : origins[-1] + 1]
+        values = values[:, first : origins[-1] + 1]
         seen = (np.abs(np.diff(values, prepend=np.nan)) > limit[:, None]).cumsum(axis=-1)
         ends = np.asarray(origins) - first
         return np.nonzero(seen[:, ends] > seen[:, np.maximum(ends + 1 - span, 0)])
-
-    def as_seen_from(
-        self, panel: Panel, rows: tuple[np.ndarray, ...], limit: np.ndarray, level: np.ndarray
-    ) -> tuple[Panel, Panel, range]:
-        """Give each (series, origin) row a series of its own, with its spikes and without.
-
-        Whether a value is a spike depends on those that follow it, so it differs by origin.
-        The third result is the one origin that the new series share.
-        """
-        span, (series, origin) = self._bounded.memory, rows
-        times = origin[:, None] + np.arange(1 - span, self.design.horizon[-1] + 1)
-        places = series[:, None], times.clip(0, panel.channels[TARGET].shape[-1] - 1)
-        seen = {channel: values[places] for channel, values in panel.channels.items()}
-        past = np.where(times < 0, np.nan, seen[self._source])[:, :span]
-        guarded = past.copy()
-        guard_lags(guarded.T[::-1], np.arange(span), limit, level)
-        source = np.full(times.shape, np.nan)
-        source[:, :span] = np.where(np.isnan(past), np.nan, guarded)
-        cleaned = seen | derive(self._bounded, self.design.response, source)
-        return Panel(seen, 0, span), Panel(cleaned, 0, span), range(span - 1, span)
 
     def _explained(self, panel: Panel) -> np.ndarray:
         """Mark the (series, time) targets for which some predictor reads a rare event."""
