@@ -14,13 +14,15 @@ import dask
 import joblib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, RegressorMixin
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import xforecast as xf
 from samples import panel
 from xforecast import memory, threads
-from xforecast.process_wide import restoring_warning_filters, silencing
+from xforecast.process_wide import restoring_warning_filters
+from xforecast_widgets.notices import attempt
 
 either = pytest.mark.parametrize("chunks", [None, {"store": 2}], ids=["numpy", "dask"])
 
@@ -55,19 +57,25 @@ def four_cores(monkeypatch):
 @contextmanager
 def leaving_no_trace():
     interval = sys.getswitchinterval()
-    before = list(warnings.filters), threadpool_info()
+    before = list(warnings.filters), warnings.showwarning, threadpool_info()
     sys.setswitchinterval(1e-5)
     try:
         yield
     finally:
         sys.setswitchinterval(interval)
-    assert (warnings.filters, threadpool_info()) == before
+    assert (warnings.filters, warnings.showwarning, threadpool_info()) == before
 
 
 def overlapping(call, count=4):
     with ThreadPoolExecutor(count) as pool:
         for future in [pool.submit(call) for _ in range(count)]:
             future.result()
+
+
+def test_overlapping_scores_of_lazy_data_leave_no_trace():
+    scores = stores({"store": 2}).direct.fit("y", horizon=2).crossval(xf.ExpandingWindow(2))
+    with leaving_no_trace():
+        overlapping(lambda: (scores.mean().forecasts, scores.predict()))
 
 
 @either
@@ -87,7 +95,7 @@ def test_no_call_lets_dask_swap_the_warning_filters_unguarded(monkeypatch):
 
     def watched(context):
         stack = traceback.extract_stack()
-        is_the_guard = stack[-2].name == "enter_context"
+        is_the_guard = stack[-2].name == "_routing_warnings"
         if not (is_the_guard or restoring_warning_filters._n_inside):
             unguarded.append([frame.name for frame in stack[-12:]])
         return enter(context)
@@ -98,7 +106,13 @@ def test_no_call_lets_dask_swap_the_warning_filters_unguarded(monkeypatch):
         model.refit(data).forecast(data, samples=2), model.predict(data), model.explain(data)
         model = data.direct.fit("y", horizon=2)
         model.loss(data, in_sample=True), model.calibrate(), model.reconcile("store")
-        model.crossval().skill("naive"), data.direct.prepare(model).table(1)
+        made = model.forecast(data)
+        _ = model.coefficients, xf.to_frame(made), xf.datasets.el_nino()
+        xf.plot.panels(data, made, axes=Figure().subplots(12))
+        scores = model.crossval()
+        _ = scores.forecasts, scores.predict(), scores.mean().observed, scores.sum().skill("naive")
+        prepared = data.direct.prepare(model, history=data).isel(store=[1, 0])
+        prepared.until(50).table(1), prepared.trainable(1), prepared.compute()
     assert not unguarded
 
 
@@ -132,13 +146,32 @@ def test_saving_and_loading_leave_no_trace(tmp_path):
         overlapping(partial(xf.load, path))
 
 
-def test_only_the_thread_that_asks_is_silenced():
-    with silencing(UserWarning), ThreadPoolExecutor(1) as pool:
-        warnings.warn("unheard", stacklevel=1)
+def test_only_the_thread_that_asks_and_its_workers_have_warnings_caught():
+    with xf.catching_warnings(UserWarning) as caught, ThreadPoolExecutor(1) as pool:
+        warnings.warn("own", stacklevel=1)
+        list(threads.parallel_map(warnings.warn, ["a worker's"] * 2))
         with pytest.raises(RuntimeWarning):
             warnings.warn("of another kind", RuntimeWarning, stacklevel=1)
         with pytest.raises(UserWarning):
             pool.submit(warnings.warn, "in another thread").result()
+    assert list(map(str, caught)) == ["own", "a worker's", "a worker's"]
+
+
+def test_the_inspector_shows_its_own_warnings_and_may_end_before_another_call():
+    inside, may_end = threading.Event(), threading.Event()
+    learner, fits = calling(lambda: inside.set() or may_end.wait(60)), []
+
+    def draw():
+        fits.append(pool.submit(panel().direct.fit, "y", learner=learner, progress=False))
+        inside.wait(60)
+        warnings.warn("own", stacklevel=1)
+        pool.submit(warnings.warn, "another thread's", FutureWarning).result()
+
+    with pytest.warns(FutureWarning), ThreadPoolExecutor(2) as pool, leaving_no_trace():
+        _, (message,) = attempt(draw)
+        may_end.set()
+        fits[0].result()
+    assert "own" in message
 
 
 @either

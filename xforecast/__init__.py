@@ -29,6 +29,7 @@ from xforecast.learners.summary import Summary
 from xforecast.model.classes import CompactDirectForecaster, DirectForecaster
 from xforecast.model.load import load
 from xforecast.model.prepared import Prepared
+from xforecast.process_wide import catching_warnings
 from xforecast.storage.errors import ModelFileError
 from xforecast.tables.delimited import read_csv
 from xforecast.tables.frames import from_frame
@@ -73,6 +74,7 @@ __all__ = [
     "StandardizedRidge",
     "Summary",
     "WindowCenter",
+    "catching_warnings",
     "datasets",
     "from_frame",
     "load",

@@ -15,6 +15,7 @@ from xforecast.model.automatic import auto
 from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.fit import fit
 from xforecast.model.prepared import prepare
+from xforecast.process_wide import restoring_warning_filters
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -85,6 +86,7 @@ class DirectAccessor:
     loss = _of_model(CompactDirectForecaster.loss)
     backtest = _of_model(CompactDirectForecaster.backtest)
 
+    @restoring_warning_filters
     def inspect(self, model: CompactDirectForecaster | Responses = None, **arguments: Any) -> Any:
         """Open the inspector: a notebook widget that shows a forecast and what lies behind it.
 

@@ -9,14 +9,18 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, wraps
-from typing import ParamSpec, TypeVar
+from inspect import isfunction
+from typing import Any, ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_silenced: ContextVar[type[Warning] | None] = ContextVar("silenced", default=None)
+#: The kind of warning that this thread is catching, and those that it has caught.
+catcher: ContextVar[tuple[type[Warning], list[Warning]] | None] = ContextVar(
+    "catcher", default=None
+)
 
 
 class SharedContext:
@@ -47,16 +51,6 @@ class SharedContext:
                 return function(*args, **kwargs)
 
         return inside
-
-
-class _AsksTheThread(type):
-    def __subclasscheck__(cls, category: type) -> bool:
-        silenced = _silenced.get()
-        return category is cls or (silenced is not None and issubclass(category, silenced))
-
-
-class _Silenced(Warning, metaclass=_AsksTheThread):
-    """In a filter, matches whatever the thread that warns has silenced."""
 
 
 def libraries(api: str) -> ThreadpoolController:
@@ -95,19 +89,68 @@ def _limiting_blas() -> Iterator[None]:
 
 one_blas_thread = SharedContext(_limiting_blas)
 
-#: For any code that runs an estimator or builds a dask graph. Both call ``warnings.catch_warnings``
-#: again and again, and threads that overlap in it put back each other's temporary filters.
-restoring_warning_filters = SharedContext(
-    lambda: warnings.catch_warnings(action="ignore", category=_Silenced)
-)
+
+class _AsksTheThread(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        catching = catcher.get()
+        return category is cls or (catching is not None and issubclass(category, catching[0]))
+
+
+class _Caught(Warning, metaclass=_AsksTheThread):
+    """In a filter, matches whatever the thread that warns is catching."""
 
 
 @contextmanager
-def silencing(category: type[Warning] = Warning) -> Iterator[None]:
-    """Ignore these warnings in this thread alone."""
-    token = _silenced.set(category)
+def _routing_warnings() -> Iterator[None]:
+    def route(message: Any, category: type[Warning], *where: Any) -> None:
+        if (catching := catcher.get()) and issubclass(category, catching[0]):
+            catching[1].append(message)
+        else:
+            show(message, category, *where)
+
+    with warnings.catch_warnings(action="always", category=_Caught):
+        show, warnings.showwarning = warnings.showwarning, route  # type: ignore[assignment]
+        yield
+
+
+#: For every public function, and for tasks that run an estimator. pandas, xarray, dask and
+#: scikit-learn all call ``warnings.catch_warnings``, and threads that overlap in it put back each
+#: other's temporary filters.
+restoring_warning_filters = SharedContext(_routing_warnings)
+
+
+class RestoresWarningFilters:
+    """A base class whose subclasses' public methods and properties all restore the filters."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name, member in vars(cls).items():
+            if name.startswith("_"):
+                continue
+            if isinstance(member, property) and member.fget:
+                setattr(cls, name, property(restoring_warning_filters(member.fget)))
+            elif isfunction(member):
+                setattr(cls, name, restoring_warning_filters(member))
+
+
+@contextmanager
+def catching_warnings(category: type[Warning] = Warning) -> Iterator[list[Warning]]:
+    """Collect this thread's warnings in a list, in place of showing them.
+
+    Unlike ``warnings.catch_warnings``, it is safe while other threads call xforecast.
+
+    Examples
+    --------
+    >>> import warnings, xforecast as xf
+    >>> with xf.catching_warnings(UserWarning) as caught:
+    ...     warnings.warn("late")
+    >>> caught
+    [UserWarning('late')]
+    """
+    caught: list[Warning] = []
+    token = catcher.set((category, caught))
     try:
         with restoring_warning_filters:
-            yield
+            yield caught
     finally:
-        _silenced.reset(token)
+        catcher.reset(token)

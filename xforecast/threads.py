@@ -18,7 +18,7 @@ import sklearn
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
 
-from xforecast.process_wide import libraries, one_blas_thread
+from xforecast.process_wide import catcher, libraries, one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -63,13 +63,14 @@ def parallel_map(
 def thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
     """Start threads that have this one's settings. Leaving stops their work, and waits for it."""
     config, errors, stop = sklearn.get_config(), np.geterr(), threading.Event()
-    stops, allowed = (*_stops.get(), stop), n_threads()
+    stops, allowed, catching = (*_stops.get(), stop), n_threads(), catcher.get()
 
     def begin() -> None:
         sklearn.set_config(**config)
         np.seterr(**errors)
         _stops.set(stops)
         _inherited_cap.set(allowed)
+        catcher.set(catching)
 
     pool = ThreadPoolExecutor(n_workers, "xforecast", begin)
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -31,6 +32,8 @@ LOOK: dict[Any, Any] = {
     "savefig.bbox": "standard",
     "svg.hashsalt": "xforecast",
 }
+# All threads share matplotlib's settings, so each must put them back before the next borrows them.
+_drawing = threading.Lock()
 
 
 @contextmanager
@@ -43,7 +46,7 @@ def chart(
     data: its own ticks and layout would take longer than all the rest of a redraw.
     """
     drawn: list[Markup] = []
-    with matplotlib.rc_context(LOOK):
+    with _drawing, matplotlib.rc_context(LOOK):
         figure = Figure(figsize=(width / PIXELS, height / PIXELS), dpi=PIXELS)
         ax = figure.subplots()
         yield ax, drawn

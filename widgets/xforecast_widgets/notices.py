@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 
+from xforecast import catching_warnings
 from xforecast_widgets.markup import Markup, counted, joined, note, tag
 from xforecast_widgets.members import n_combined
 from xforecast_widgets.series import Series
@@ -48,11 +48,9 @@ def cautions_html(series: Series) -> Markup:
 def attempt(draw: Callable[[], Markup]) -> tuple[Markup | None, list[Markup]]:
     """Draw something, and say what went wrong. A notebook hides what a callback raises."""
     drawn, messages = None, []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with catching_warnings(UserWarning) as warned:
         try:
             drawn = draw()
         except Exception as error:
             messages.append(note(tag("b", f"{type(error).__name__}: "), error, kind="error"))
-    warned = [w.message for w in caught if issubclass(w.category, UserWarning)]
     return drawn, [*messages, *(note(text, kind="warning") for text in warned)]

@@ -10,6 +10,7 @@ from pathlib import Path
 import xarray as xr
 
 from xforecast.datasets.stores import store_plan, store_sales
+from xforecast.process_wide import restoring_warning_filters
 
 __all__ = [
     "air_temperature",
@@ -109,6 +110,7 @@ def el_nino() -> xr.Dataset:
     return _load("el_nino")
 
 
+@restoring_warning_filters
 def _load(name: str) -> xr.Dataset:
     # Drop the file's encoding: its time units could not hold resampled or shifted times.
     path = Path(__file__).with_name(f"{name}.nc")

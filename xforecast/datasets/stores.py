@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from xforecast.process_wide import restoring_warning_filters
+
 #: Each department's items, with their list prices and what a usual store sells in a day.
 RANGE: dict[str, dict[str, tuple[float, float]]] = {
     "bakery": {"bagels": (3.5, 9), "baguette": (2.5, 14), "muffins": (4, 6), "rye": (4.5, 7)},
@@ -16,6 +18,7 @@ FIRST, TODAY, LAST = "2022-10-03", "2024-10-06", "2024-10-20"
 WEEK = (0.85, 0.8, 0.85, 0.95, 1.15, 1.35, 1.05)
 
 
+@restoring_warning_filters
 def store_sales() -> pd.DataFrame:
     """Generated daily sales of 12 items in 4 stores, for the two years to 6 October 2024.
 
@@ -36,6 +39,7 @@ def store_sales() -> pd.DataFrame:
     return table[(table.date <= TODAY) & (table.sales > 0)].reset_index(drop=True)
 
 
+@restoring_warning_filters
 def store_plan() -> pd.DataFrame:
     """The planned prices of `store_sales`, from its last day until two weeks after it.
 

@@ -32,7 +32,7 @@ from xforecast.kernels.scoring import Metric, divided
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import origin_coords, time_coord
 from xforecast.plot.scores import error_by_step, strongest
-from xforecast.process_wide import restoring_warning_filters
+from xforecast.process_wide import RestoresWarningFilters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +42,7 @@ Reference: TypeAlias = "str | FittedModel | Evaluation[Any] | xr.DataArray | xr.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Generic[Model]):
+class Evaluation(RestoresWarningFilters, Generic[Model]):
     """Out-of-sample forecasts from many origins, from ``backtest`` or ``crossval``.
 
     A backtest has one window. On dask data everything here is lazy.
@@ -186,7 +186,6 @@ class Evaluation(Generic[Model]):
 
     # Scores
 
-    @restoring_warning_filters
     def loss(
         self,
         metric: Metric = "mse",
@@ -240,7 +239,6 @@ class Evaluation(Generic[Model]):
         views, references = zip(*self._references(baseline, metric), strict=True)
         return scorer(views, references, [view.point for view in views])
 
-    @restoring_warning_filters
     def skill(
         self,
         baseline: Reference = "seasonal_naive",

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.display import Facts, as_html, as_text
+from xforecast.process_wide import restoring_warning_filters
 
 MOST_SHOWN = 40
 
@@ -46,6 +47,7 @@ class Summary:
     _trace: Callable[[], xr.DataArray] | None = None
 
     @cached_property
+    @restoring_warning_filters
     def path(self) -> xr.DataArray:
         """A ranked lasso's coefficients as its penalty falls, as (criterion, point, predictor).
 

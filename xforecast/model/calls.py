@@ -20,7 +20,6 @@ from xforecast.kernels.requests import MOST_STEPS, Request
 from xforecast.kernels.scoring import NORMAL, SCALE, Metric
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.results import forecast_coords, prediction_coords
-from xforecast.process_wide import restoring_warning_filters
 
 Quantiles = float | Iterable[float] | None
 
@@ -56,7 +55,6 @@ def read_request(
     return Request(made, cumulative, levels, n_samples, int(seed))
 
 
-@restoring_warning_filters
 def forecast(fitted: Fitted, inputs: Inputs, request: Request) -> xr.DataArray:
     """Forecast from the last time."""
     _require_times(fitted, inputs, 0, "forecast", "Pass more of the past.")
@@ -69,7 +67,6 @@ def forecast(fitted: Fitted, inputs: Inputs, request: Request) -> xr.DataArray:
     return point if spread is None else spread
 
 
-@restoring_warning_filters
 def predict(
     fitted: Fitted, inputs: Inputs, request: Request
 ) -> tuple[xr.DataArray, xr.DataArray | None]:
@@ -84,7 +81,6 @@ def predict(
     return label_forecasts(source, made, request, ("horizon", source.dim), coords)
 
 
-@restoring_warning_filters
 def loss(
     fitted: Fitted,
     inputs: Inputs,
@@ -119,7 +115,6 @@ def loss(
     return score(metric, [parts_for(metric, observed, point, spread) | learnt], point, source.dim)
 
 
-@restoring_warning_filters
 def backtest(
     fitted: Fitted, inputs: Inputs, request: Request, start: object, stride: int, origins: object
 ) -> Fold:

@@ -35,7 +35,6 @@ from xforecast.model import calls
 from xforecast.model.arrivals import with_arrivals, with_blanks
 from xforecast.model.calls import Quantiles, read_request
 from xforecast.model.contents import Contents
-from xforecast.process_wide import restoring_warning_filters
 from xforecast.tables.beside import with_tables
 from xforecast.tables.native import Table
 from xforecast.threads import showing_progress
@@ -109,7 +108,6 @@ class CompactDirectForecaster(Contents):
         each = self._reading(with_blank_responses(self._fitted, data), future=future)
         return by_response({k: calls.forecast(*v, request) for k, v in each.items()}, self._listed)
 
-    @restoring_warning_filters
     def explain(self, data: Data, *, future: Data | Table | None = None) -> Data:
         """Split the forecast into terms that add up to it. `xf.plot.explanation` draws them.
 
@@ -338,7 +336,6 @@ class CompactDirectForecaster(Contents):
             members += [CompactDirectForecaster(replace(own, forecaster=p)) for p in parts]
         return tuple(members)
 
-    @restoring_warning_filters
     def refit(self, data: Data, *, progress: bool = True) -> DirectForecaster:
         """Train the same recipe on other data, such as the same series with newer times.
 
@@ -481,7 +478,6 @@ class DirectForecaster(CompactDirectForecaster):
         """How many times the training data has."""
         return len(self._inputs.source.index)
 
-    @restoring_warning_filters
     def crossval(
         self, partition: Partition | None = None, *, steps: int | None = None, progress: bool = True
     ) -> Evaluation[CompactDirectForecaster]:
@@ -516,7 +512,6 @@ class DirectForecaster(CompactDirectForecaster):
                 [*cross_validate(self._fitted, self._inputs, partition, request)]
             )
 
-    @restoring_warning_filters
     def calibrate(
         self, partition: Partition | None = None, *, steps: int | None = None, progress: bool = True
     ) -> Self:
@@ -554,7 +549,6 @@ class DirectForecaster(CompactDirectForecaster):
             fitted = calibrate(model._fitted, self._inputs, sample, partition, request.steps)
         return replace(model, _fitted=fitted)
 
-    @restoring_warning_filters
     def reconcile(
         self, *levels: str | Iterable[str], method: str = "mint", progress: bool = True
     ) -> Self:

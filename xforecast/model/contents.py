@@ -23,10 +23,11 @@ from xforecast.labels.source import Data
 from xforecast.learners.summary import Summary
 from xforecast.model.description import Described, model_facts
 from xforecast.model.learner_view import LearnerView
+from xforecast.process_wide import RestoresWarningFilters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contents(Described):
+class Contents(Described, RestoresWarningFilters):
     """The part of a model's interface that only looks at it."""
 
     _fitted: Fitted

@@ -38,11 +38,12 @@ from xforecast.model.description import Described, joint_facts, model_facts, req
 from xforecast.model.fit import read_inputs
 from xforecast.model.rewinding import rewound
 from xforecast.model.subsets import select_inputs, select_model
-from xforecast.process_wide import restoring_warning_filters
+from xforecast.process_wide import RestoresWarningFilters, restoring_warning_filters
 from xforecast.tables.beside import with_tables
 from xforecast.tables.native import Table
 
 
+@restoring_warning_filters
 def prepare(
     data: Data,
     model: CompactDirectForecaster | Responses = None,
@@ -114,7 +115,7 @@ def _joined(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prepared(Described):
+class Prepared(Described, RestoresWarningFilters):
     """Data with a description of its columns, from ``ds.direct.prepare``.
 
     It has a model's properties for what was asked and built, such as ``horizon`` and
@@ -327,7 +328,6 @@ class Prepared(Described):
         values = {column.name: column.read(channels, origins) for column in self.columns(step)}
         return pd.DataFrame(values, self.times[rows])
 
-    @restoring_warning_filters
     def table(self, step: int) -> xr.Dataset:
         """Return what the learner of a step sees, stamped at the target time.
 
@@ -492,7 +492,6 @@ class PreparedResponses(Prepared):
         frames = pd.concat([one.frame(step, rows) for one in self._each.values()], axis=1)
         return frames.loc[:, ~frames.columns.duplicated()][[c.name for c in self.columns(step)]]
 
-    @restoring_warning_filters
     def table(self, step: int) -> xr.Dataset:
         """Return `columns` as a Dataset. A shared name has the values that the first one sees."""
         tables = xr.merge([one.table(step) for one in self._each.values()], "override", "override")

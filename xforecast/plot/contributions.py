@@ -17,6 +17,7 @@ from xforecast.plot.canvas import (
     selection,
 )
 from xforecast.plot.timeaxis import label_times, positions
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +27,7 @@ MOST_TERMS = 10  # as many as there are colours
 NEGLIGIBLE = 1e-4  # of the largest term
 
 
+@restoring_warning_filters
 def explanation(terms: xr.DataArray, *, ax: Axes | None = None) -> Axes:
     """Draw why one series' forecast is above or below its usual level.
 

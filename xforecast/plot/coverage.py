@@ -10,6 +10,7 @@ import xarray as xr
 
 from xforecast.plot.arrays import by_step, only_dims, require_array, same_series, time_dim
 from xforecast.plot.canvas import OBSERVED_COLOR, add_legend, one_axes, selection
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 SAMPLE_LEVELS = np.arange(1, 20) / 20
 
 
+@restoring_warning_filters
 def reliability(
     observed: xr.Dataset | xr.DataArray,
     predicted: xr.DataArray,

@@ -9,6 +9,7 @@ import numpy as np
 from xforecast.checks import one_of
 from xforecast.learners.summary import Summary
 from xforecast.plot.canvas import OBSERVED_COLOR, add_legend, legend_entry, one_axes
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ MOST_NAMED = 6
 _MARKS = {"aicc": ("AICc", "--"), "bic": ("BIC", ":")}
 
 
+@restoring_warning_filters
 def lasso_path(summary: Summary, *, criterion: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw a ranked lasso's coefficients as its penalty falls, with both choices marked.
 

@@ -29,6 +29,7 @@ from xforecast.plot.canvas import (
     selection,
 )
 from xforecast.plot.timeaxis import label_times, positions
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +40,7 @@ N_PATHS = 5
 _ONE_SERIES = "Select one series with .sel, or draw several with xf.plot.panels."
 
 
+@restoring_warning_filters
 def forecast(
     history: xr.Dataset | xr.DataArray, forecast: xr.DataArray, *, ax: Axes | None = None
 ) -> Axes:
@@ -78,6 +80,7 @@ def forecast(
     return ax
 
 
+@restoring_warning_filters
 def panels(
     history: xr.Dataset | xr.DataArray,
     forecast: xr.DataArray,
@@ -136,6 +139,7 @@ def panels(
     return used
 
 
+@restoring_warning_filters
 def predicted(
     observed: xr.Dataset | xr.DataArray,
     predicted: xr.DataArray,

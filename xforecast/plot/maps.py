@@ -13,6 +13,7 @@ from xforecast.checks import as_tuple, brief, listing, suggest, whole_number
 from xforecast.plot.arrays import by_step, require_array
 from xforecast.plot.canvas import ManyAxes, many_axes, quantity, selection
 from xforecast.plot.planes import axis_coords, cell_corners, in_order
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _UP_TO_ONE = ("skill", "r2", "acc")
 
 
+@restoring_warning_filters
 def map(
     field: xr.DataArray,
     *,

@@ -19,6 +19,7 @@ from xforecast.plot.canvas import (
     quantity,
     selection,
 )
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,7 @@ Label = TypeVar("Label", bound=Hashable)
 MOST_BARS = 25
 
 
+@restoring_warning_filters
 def error_by_step(
     loss: xr.DataArray | Mapping[Label, xr.DataArray], *, ax: Axes | None = None
 ) -> Axes:
@@ -101,6 +103,7 @@ def _mean_by_step(loss: xr.DataArray) -> xr.DataArray:
     return (loss.sum(others) / count.where(count > 0)).sortby("horizon")
 
 
+@restoring_warning_filters
 def coefficients(values: xr.DataArray, *, ax: Axes | None = None) -> Axes:
     """Draw one learner's coefficients or importances.
 

@@ -11,7 +11,7 @@ from xforecast.features.columns import Column
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.regression import Regression
 from xforecast.hierarchy.reconciled import Reconciled
-from xforecast.process_wide import silencing
+from xforecast.process_wide import catching_warnings
 from xforecast.storage.sklearn_internals import contents
 
 MOST_PROBED = 8  # learners of each fit; an upgrade changes all learners of a kind alike
@@ -84,7 +84,7 @@ def _predict(fit: Regression, place: int, rows: np.ndarray) -> np.ndarray:
     if not len(rows):
         return np.empty(0)
     table = fit.engine.present(rows.copy(), _columns(fit, place))
-    with silencing():  # made-up rows may lie outside any range
+    with catching_warnings():  # made-up rows may lie outside any range
         return np.asarray(fit.parameters["learner"].flat[place].predict(table), float)
 
 

@@ -19,7 +19,7 @@ from xforecast.learners.mlp import RidgeMLP
 from xforecast.learners.neural.rnn import RNN
 from xforecast.learners.scaled import ScaledRegressor
 from xforecast.learners.splines import CubicSplines
-from xforecast.process_wide import silencing
+from xforecast.process_wide import catching_warnings
 from xforecast.storage.errors import NewerFileError
 from xforecast.storage.manifest import check_unpacked_size, read_entry
 from xforecast.storage.sklearn_internals import PRIVATE_TYPES, check_bounds
@@ -60,7 +60,7 @@ def load_estimator(content: bytes, trusted: Iterable[str]) -> BaseEstimator:
 
     content = _renamed(content, _current_name)
     # Probes test what this warning can only suspect.
-    with silencing(InconsistentVersionWarning):
+    with catching_warnings(InconsistentVersionWarning):
         estimator = skops.io.loads(content, trusted=[*PRESET_TYPES, *trusted])
     check_bounds(estimator)
     return estimator

@@ -11,6 +11,7 @@ from typing import IO, Any
 import pandas as pd
 import xarray as xr
 
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.tables.cells import NO_NUMBER, decimal_mark, tidy
 from xforecast.tables.frames import from_frame
 from xforecast.tables.lookup import (
@@ -30,6 +31,7 @@ File = str | os.PathLike[str] | IO[str] | IO[bytes]
 ReadRows = Callable[..., pd.DataFrame]
 
 
+@restoring_warning_filters
 def read_csv(path: File, time: Names = None, series: Names = None, **options: Any) -> xr.Dataset:
     """Read a long or wide CSV file into a Dataset.
 

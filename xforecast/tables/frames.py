@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.labels.clock_finding import Frequency
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.tables import absent, grid, wide
 from xforecast.tables.dates import DateReader
 from xforecast.tables.lookup import (
@@ -21,6 +22,7 @@ from xforecast.tables.lookup import (
 from xforecast.tables.native import Table, as_pandas, only_date_column
 
 
+@restoring_warning_filters
 def from_frame(
     frame: Table,
     time: Names = None,

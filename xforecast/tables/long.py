@@ -9,9 +9,11 @@ import xarray as xr
 from xforecast.evaluation.result import Evaluation
 from xforecast.labels.attributes import grid_mapping_names, is_forecast_time
 from xforecast.labels.source import UNNAMED, Data
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.tables.lookup import refuse_repeats
 
 
+@restoring_warning_filters
 def to_frame(result: Data | Evaluation) -> pd.DataFrame:
     """Turn forecasts, scores or data into a long table, with a row for each time and series.
 
