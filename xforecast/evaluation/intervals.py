@@ -88,8 +88,7 @@ def _still_speaks_for(previous: Fitted, fitted: Fitted, inputs: Inputs) -> bool:
     old, (first, last) = previous.forecaster, previous.training.span
     if not isinstance(old, Calibrated) or inputs.last < last:
         return False
-    source, has_data = inputs.source, fitted.training.has_data
-    known = previous.training.layout.per_series_for(previous.training.has_data, source, False)
+    has_data, known = fitted.training.has_data, previous.training.has_data_for(inputs.source)
     new_times = (old.age + inputs.last - last) / (min(last - first, inputs.last - inputs.first) + 1)
     return max(new_times, (has_data & ~known).sum() / has_data.sum()) <= MOST_NEW
 

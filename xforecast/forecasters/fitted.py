@@ -211,7 +211,7 @@ class Fitted:
         assembly = replace(assembly, began=trained.start)
         call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
         arrays |= forecaster.gathered(lambda part: part.field_arrays(inputs, assembly.ticks(zero)))
-        arrays[HAS_DATA] = training.layout.per_series_for(training.has_data, source, absent=False)
+        arrays[HAS_DATA] = training.has_data_for(source)
         arrays |= bounds_for(self.bounds, training, source, forecaster.pools or bool(newcomers))
         standing_in = None
         if newcomers:

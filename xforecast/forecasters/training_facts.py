@@ -58,6 +58,10 @@ class Training:
         arrays = {name: getattr(self, name) for name in (HAS_DATA, NAIVE_ERROR, NEVER_NEGATIVE)}
         return {name: array for name, array in arrays.items() if array is not None}
 
+    def has_data_for(self, source: Source) -> Array:
+        """Mark the series of a call that had a value in training."""
+        return self.layout.per_series_for(self.has_data, source, absent=False)
+
     def require_data(self, response: str) -> None:
         """Raise if no series had a value."""
         if not self.has_data.any():

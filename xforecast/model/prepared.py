@@ -209,9 +209,9 @@ class Prepared(Described, RestoresWarningFilters):
         seen: Array = np.array(False)
         if self.model is not None:
             training = self.model._fitted.training
-            had = training.has_data
-            had = np.ones(had.shape, bool) if is_dask_collection(had) else had
-            seen = training.layout.per_series_for(had, source, absent=False)
+            if is_dask_collection(training.has_data):
+                training = replace(training, has_data=np.ones(training.has_data.shape, bool))
+            seen = training.has_data_for(source)
         marks = labelled(source, np.broadcast_to(seen, source.shape), ())
         return xr.DataArray(marks, series_coords(source)).rename("seen_in_training")
 
