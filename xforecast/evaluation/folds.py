@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -130,8 +130,7 @@ def _run_unevenly(fitted: Fitted, inputs: Inputs, origins: np.ndarray, request: 
     for run in runs:
         end = inputs.ticks[inputs.ticks >= min(run[-1] + reach, inputs.last)].min()
         data = source.data.isel({source.dim: as_slice(np.flatnonzero(inputs.ticks <= end))})
-        shorter = replace(inputs, source=replace(source, data=data))
-        parts.append(fitted.run(shorter, run, request, quiet=True))
+        parts.append(fitted.run(inputs.with_data(data), run, request, quiet=True))
     if not any_lazy(parts[0]):
         warn_of_unserved(np.all([part[UNSERVED] for part in parts], axis=0), fitted.needs)
     axis, wanted = len(source.shape) + 1, np.flatnonzero(np.isin(np.concatenate(runs), origins))

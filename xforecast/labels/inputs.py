@@ -85,6 +85,10 @@ class Inputs:
         """The latest tick of the data and of any forecasts that are fed back."""
         return int(self.fed_ticks.max(initial=self.last))
 
+    def with_data(self, data: xr.Dataset) -> Inputs:
+        """Put other data in the place of the call's own, with the same response."""
+        return replace(self, source=replace(self.source, data=data))
+
     def about(self, name: str) -> Inputs:
         """Return the same data with another variable as its response."""
         if name == self.source.response:
@@ -123,13 +127,11 @@ class Inputs:
         data, kept = self.source.data, {*names, *self.source.metadata_names}
         kept |= {name for name, v in data.variables.items() if {*v.dims} <= {*self.source.dims}}
         unnamed = [name for name in data.data_vars if name not in kept]
-        if not unnamed:
-            return self
-        return replace(self, source=replace(self.source, data=data.drop_vars(unnamed)))
+        return self.with_data(data.drop_vars(unnamed)) if unnamed else self
 
     def copied(self) -> Inputs:
         """Copy the data, so that later edits to it cannot reach a model."""
-        return replace(self, source=replace(self.source, data=self.source.data.copy(deep=True)))
+        return self.with_data(self.source.data.copy(deep=True))
 
     def check_frequency(self) -> None:
         """Refuse data that lies on the clock only because it is regularly coarser."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,57 +12,66 @@ import xarray as xr
 
 from xforecast.forecasters.fitted import Fitted
 from xforecast.labels.inputs import Inputs
+from xforecast.labels.layout import Axis
 from xforecast.labels.source import Data, find_labels
+from xforecast.tables.beside import with_tables
 from xforecast.tables.native import Table, as_pandas
 
 
-def with_arrivals(fitted: Fitted, inputs: Inputs, future: Data | Table | None) -> Inputs:
-    """Add an empty past for each label of the future that neither the data nor the model has."""
-    if future is None or fitted.newcomers is None:
+def read_call(
+    fitted: Fitted, data: Data, history: Data | Table | None, future: Data | Table | None
+) -> Inputs:
+    """Read a call's data, history and future, and give each the new series that it lacks."""
+    inputs = fitted.read(data)
+    axes = [
+        axis
+        for axis in fitted.training.axes
+        if axis.names_things
+        and axis.name in fitted.opened.open_along
+        and axis.name in inputs.source.data.indexes
+    ]
+    # Only the model of newcomers can forecast a series that has no past.
+    if future is not None and fitted.newcomers is not None:
+        for axis in axes:
+            inputs = _with_arrivals(inputs, future, axis)
+    inputs = with_tables(inputs, history, future)
+    for axis in axes:
+        inputs = _with_blanks(inputs, axis)
+    return inputs
+
+
+def _with_arrivals(inputs: Inputs, future: Data | Table, axis: Axis) -> Inputs:
+    """Add an empty past for each label that only the future has."""
+    dim, data = axis.name, inputs.source.data
+    if (planned := _along(future, data, dim)) is None:
         return inputs
-    source = inputs.source
-    for axis in fitted.training.axes:
-        dim, data = axis.name, source.data
-        if not (axis.names_things and dim in fitted.newcomers.open_along and dim in data.indexes):
+    new = _only_in(planned.indexes[dim], inputs.source.labels(dim), axis, "the data")
+    return inputs.with_data(_extended(data, dim, planned.isel({dim: new}))) if new.any() else inputs
+
+
+def _with_blanks(inputs: Inputs, axis: Axis) -> Inputs:
+    """Give the history and the future missing values for each label that only the data has."""
+    dim, ours = axis.name, inputs.source.data.indexes[axis.name]
+    padded: dict[str, Any] = {}
+    for role, given in ("history", inputs.history), ("future", inputs.future):
+        if given is None or (theirs := given.indexes.get(dim)) is None:
             continue
-        if (theirs := _along(future, data, dim)) is None:
-            continue
-        labels = theirs.indexes[dim]
-        new = _is_new(dim, labels, source.labels(dim)) & _is_new(dim, labels, axis.labels)
-        # With no label in common, it is more likely the wrong future than a whole new range.
-        if new.any() and not new.all():
-            source = replace(source, data=_extended(data, dim, theirs.isel({dim: new})))
-    return inputs if source is inputs.source else replace(inputs, source=source)
+        if len(new := ours[_only_in(ours, theirs, axis, role)]):
+            new = new.reorder_levels(theirs.names) if new.nlevels > 1 else new
+            padded[role] = given.reindex_like(_coordinates(theirs.append(new), dim).to_dataset())
+    return replace(inputs, **padded) if padded else inputs
 
 
-def with_blanks(fitted: Fitted, inputs: Inputs) -> Inputs:
-    """Give the data's new labels missing values in a history or a future that lacks them."""
+def _only_in(labels: pd.Index, other: pd.Index | None, trained: Axis, where: str) -> np.ndarray:
+    """Mark the labels that neither training nor the ``other`` data has."""
 
-    def padded(given: Data | None, where: str) -> Data | None:
-        for axis in fitted.training.axes:
-            dim = axis.name
-            if given is None or dim not in fitted.opened.open_along or dim not in given.indexes:
-                continue
-            if not axis.names_things or dim not in inputs.source.data.indexes:
-                continue
-            ours, theirs = inputs.source.data.indexes[dim], given.indexes[dim]
-            lacking = _is_new(dim, ours, theirs, where)
-            # With no label in common, it is more likely the wrong data.
-            if not lacking.all() and len(new := ours[lacking & _is_new(dim, ours, axis.labels)]):
-                new = new.reorder_levels(theirs.names) if new.nlevels > 1 else new
-                given = given.reindex_like(_coordinates(theirs.append(new), dim).to_dataset())
-        return given
+    def absent_from(known: pd.Index | None) -> np.ndarray:
+        places = find_labels(trained.name, labels, known, (0, 0), where)
+        return np.zeros(len(labels), bool) if places is None else places < 0
 
-    history, future = padded(inputs.history, "history"), padded(inputs.future, "future")
-    unchanged = history is inputs.history and future is inputs.future
-    return inputs if unchanged else replace(inputs, history=history, future=future)
-
-
-def _is_new(
-    dim: Hashable, labels: pd.Index, known: pd.Index | None, where: str = "the data"
-) -> np.ndarray:
-    places = find_labels(dim, labels, known, (0, 0), where)
-    return np.zeros(len(labels), bool) if places is None else places < 0
+    lacking = absent_from(other)
+    # With no label in common, it is more likely the wrong data than a whole new range.
+    return lacking & absent_from(trained.labels) & ~lacking.all()
 
 
 def _along(future: Data | Table, data: xr.Dataset, dim: Hashable) -> xr.Dataset | None:

@@ -32,10 +32,9 @@ from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Data
 from xforecast.model import calls
-from xforecast.model.arrivals import with_arrivals, with_blanks
+from xforecast.model.arrivals import read_call
 from xforecast.model.calls import Quantiles, read_request
 from xforecast.model.contents import Contents
-from xforecast.tables.beside import with_tables
 from xforecast.tables.native import Table
 from xforecast.threads import showing_progress
 
@@ -430,10 +429,9 @@ class CompactDirectForecaster(Contents):
             raise TypeError(
                 f"This model forecasts {listing(list(models))}. Pass a Dataset of them."
             )
-        each = {name: with_arrivals(v, v.read(data), future) for name, v in models.items()}
-        each = {name: with_tables(inputs, history, future) for name, inputs in each.items()}
         return {
-            name: (v, v.with_scenarios(with_blanks(v, each[name]))) for name, v in models.items()
+            name: (v, v.with_scenarios(read_call(v, data, history, future)))
+            for name, v in models.items()
         }
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
@@ -593,7 +591,7 @@ def _sample(fitted: Fitted, inputs: Inputs, steps: tuple[int, ...]) -> Inputs:
     """Load the series that a model is calibrated on."""
     if any(model.feeds_back_together(steps) for model in fitted.by_response().values()):
         # A sample of the series could not do so.
-        return replace(inputs, source=replace(inputs.source, data=inputs.source.data.compute()))
+        return inputs.with_data(inputs.source.data.compute())
     return sample_series(inputs, fitted.variables)
 
 

@@ -158,11 +158,11 @@ class LearnerView:
                 "This model holds neither the paths nor the data to trace them from. Use the model "
                 "that fit returned, or fit with xf.RankedLasso(keep_path=True)."
             )
-        layout, recipe, source = self.layout, self.regression.recipe, inputs.source
+        layout, recipe = self.layout, self.regression.recipe
         places = zip(layout.axes, layout.owner_of(labels), strict=False)
         own = {axis.name: [place] for axis, place in places if axis.name not in layout.shared}
         if not recipe.design.multioutput:
             recipe = replace(recipe, design=replace(recipe.design, horizon=(step,)))
         recipe = replace(recipe, estimator=clone(recipe.estimator).set_params(keep_path=True))
-        inputs = replace(inputs, source=replace(source, data=source.data.isel(own)))
+        inputs = inputs.with_data(inputs.source.data.isel(own))
         return LearnerView.of(Fitted(*recipe.fit(inputs)).computed(), "path")

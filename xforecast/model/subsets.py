@@ -63,7 +63,7 @@ def select_model(
     if not found:
         return model
     if kept:
-        few = replace(kept, source=replace(kept.source, data=kept.source.data.isel(found)))
+        few = kept.with_data(kept.source.data.isel(found))
         forecaster, training = fitted.forecaster.recipe.fit(few, lazy=True)
         training = replace(training, axes=fitted.training.axes)
         fitted = replace(fitted, forecaster=forecaster, training=training)
