@@ -10,10 +10,8 @@ import numpy as np
 from xforecast.blocks.run import map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.evaluation import dependence
-from xforecast.evaluation.past_errors import PastErrors, Stretch, log_offset_of, with_weights
+from xforecast.evaluation.past_errors import PastErrors, Stretch, log_offset_of
 from xforecast.evaluation.widths import fit_widths
-from xforecast.features.design import Design
-from xforecast.features.needs import Needs
 from xforecast.forecasters.calibrated import OWN_EFFECT, Calibrated, point_forecaster
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.profiles import LOADINGS, PROFILE, Profiling, latest_changes
@@ -101,10 +99,9 @@ def _state(
     fitted: Fitted, inputs: Inputs, last_step: int, to_loadings: np.ndarray
 ) -> dict[str, Array]:
     """Profile every series, in one pass over the response."""
-    design = fitted.needs.designs[0]
-    plain = Design(design.response, (1,), (1,), design.pace)
-    assembly, data, _ = inputs.assemble(Needs((plain,), with_weights(fitted.needs).weights), 1)
-    kernel = Profiling(assembly, last_step, to_loadings, log_offset_of(fitted.needs))
+    needs = fitted.needs
+    assembly, data, _ = inputs.assemble(needs.of_response((1,), needs.training_weights), 1)
+    kernel = Profiling(assembly, last_step, to_loadings, log_offset_of(needs))
     made = map_series(kernel, data)
     profile, loadings = compute([made[PROFILE], made[LOADINGS]])
     return {PROFILE: profile, LOADINGS: loadings, OWN_EFFECT: np.zeros((*data.shape, 2))}

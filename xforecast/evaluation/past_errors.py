@@ -75,7 +75,9 @@ class PastErrors:
     def __init__(
         self, fitted: Fitted, sample: Inputs, stretches: Sequence[Stretch], steps: tuple[int, ...]
     ) -> None:
-        self.needs, self.sample, self.steps = with_weights(fitted.needs), sample, steps
+        # A time that has no weight has no error, so the weights are read too.
+        self.needs = replace(fitted.needs, weights=fitted.needs.training_weights)
+        self.sample, self.steps = sample, steps
         n_steps = self.needs.steps_up_to(steps[-1])[-1]
         assembly, data, self.zero = sample.assemble(self.needs, n_steps)
         self.assembly: Assembly = assembly
@@ -273,11 +275,6 @@ class PastErrors:
 
     def _of_rows(self, array: np.ndarray) -> np.ndarray:
         return array if len(array) == 1 else array[self.rows]
-
-
-def with_weights(needs: Needs) -> Needs:
-    """Also read the weights, since a time that has none is no error."""
-    return replace(needs, weights=needs.training_weights)
 
 
 def log_offset_of(needs: Needs) -> float | None:

@@ -74,7 +74,7 @@ class TrainingData:
     def climatology(self, ticks: xr.Variable) -> xr.Variable:
         """Return what ``learner="climatology"`` would forecast for an array of ticks."""
         source, clock, pace = self.inputs.source, self.inputs.clock, self.fitted.needs.pace
-        plain = Design(source.response, (1,), (), pace)
+        plain = Design.one_step(source.response, pace)
         design = Baseline.named("climatology", plain, len(self._ticks)).design
         distinct, places = np.unique(ticks.values, return_inverse=True)
         trained, wanted = (
@@ -145,8 +145,8 @@ def later_by(origins: Origins, by: int) -> Origins:
 
 
 def _response_alone(fitted: Fitted, weights: str | None) -> Needs:
-    response, pace = fitted.needs.response, fitted.needs.pace
-    return Needs((Design(response, (1,), (pace.season,), pace),), weights)
+    """Leave room to read a season before any origin, as the seasonal naive forecast does."""
+    return fitted.needs.of_response((fitted.needs.pace.season,), weights)
 
 
 def _on_values(function: Callable[[np.ndarray], np.ndarray], tile: Tile) -> np.ndarray:

@@ -56,6 +56,11 @@ class Design:
     companions: Mapping[str, tuple[Transform, ...]] = field(default_factory=dict)
     ensembles: tuple[str, ...] = ()  # issued forecasts whose members' spread is a column too
 
+    @classmethod
+    def one_step(cls, response: str, pace: Pace, lags: Lags = (), **more: Any) -> Design:
+        """Describe a response for a pass that reads or transforms it, and fits no learner."""
+        return cls(response, (1,), lags, pace, **more)
+
     def __getstate__(self) -> dict[str, object]:
         # Cached columns would swell every dask task and pickle.
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -103,8 +108,8 @@ class Design:
         transforms = [t for t in self.transforms if not isinstance(t, WindowCenter)]
         if name != self.response:
             transforms, weights = self.transforms_of(Anomaly | Detrend | FillForward), None
-        options: dict[str, Any] = {"weights": weights, "estimates_gaps": self.estimates_gaps}
-        return Design(name, (1,), (1,), self.pace, transforms=tuple(transforms), **options)
+        options = {"weights": weights, "estimates_gaps": self.estimates_gaps}
+        return Design.one_step(name, self.pace, (1,), transforms=tuple(transforms), **options)
 
     @cached_property
     def responses(self) -> dict[str, Design]:

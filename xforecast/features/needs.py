@@ -40,6 +40,10 @@ class Needs:
         weights = next((part.weights for part in parts if part.weights), None)
         return cls(tuple(design for part in parts for design in part.designs), weights, partial)
 
+    def of_response(self, lags: Lags = (), weights: str | None = None) -> Needs:
+        """Read only the response and any weights. With no lags, a history may lack it."""
+        return Needs((Design.one_step(self.response, self.pace, lags),), weights)
+
     @property
     def response(self) -> str:
         """The variable that is forecast."""

@@ -78,9 +78,8 @@ class Ensemble(Forecaster):
     def measured(self, inputs: Inputs) -> Training:
         """Gather the facts of all the training data, which a member may have seen only part of."""
         needs = self.needs
-        return Training.measured(
-            inputs, Design(needs.response, (1,), (), needs.pace, weights=needs.training_weights)
-        )[0]
+        design = Design.one_step(needs.response, needs.pace, weights=needs.training_weights)
+        return Training.measured(inputs, design)[0]
 
     def working_size(self, call: Call) -> int:
         """Count every member's forecasts, beside what one of them holds while it runs."""

@@ -167,7 +167,7 @@ def _plans_only(needs: Needs, likeness: Likeness) -> Needs:
     """Read the response and the plans, at the times that have weight."""
     lags = {name: (lag,) for name, lag in likeness.lags.items()}
     labelled = tuple(name for name, *_ in likeness.events)
-    design = Design(needs.response, (1,), (), needs.pace, leading_lags=lags, categorical=labelled)
+    design = Design.one_step(needs.response, needs.pace, leading_lags=lags, categorical=labelled)
     return Needs((design,), needs.training_weights)
 
 
@@ -196,9 +196,7 @@ def _planned(needs: Needs, source: Source, count: Array) -> Array:
 def _has_values(inputs: Inputs, call: Call, ticks: range) -> Array:
     """Mark the series that have a value at any of the ticks, in the data or its history."""
     needs = call.assembly.needs
-    assembly, data, zero = inputs.assemble(
-        Needs((Design(needs.response, (1,), (), needs.pace),)), 1
-    )
+    assembly, data, zero = inputs.assemble(needs.of_response(), 1)
     found: Any = np.zeros((1,) * len(data.shape), bool)
     for key, slots in assembly.pieces[needs.response]:
         stamped = np.arange(assembly.width)[slots] + zero

@@ -50,7 +50,7 @@ class AddingUp:
     def filled(self) -> Array:
         """The (*series, time) response with its gaps estimated, so that they dent no total."""
         inputs = self.inputs
-        design = Design(inputs.source.response, (1,), (1,), self.pace, estimates_gaps=True)
+        design = Design.one_step(inputs.source.response, self.pace, (1,), estimates_gaps=True)
         assembly, data, _ = inputs.assemble(Needs((design,)), 1, self.first)
         return map_series(Transforming(assembly, design, inputs.last - self.first + 1), data)[FIELD]
 
