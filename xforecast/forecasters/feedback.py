@@ -34,16 +34,14 @@ def fed_back(
     ``past_read`` counts the times that a forecast reads, or is None if it reads them all.
     ``computed`` says that the models hold no lazy arrays.
     """
-    given = inputs.source.data, inputs.history, inputs.future
-    if computed and len(origins) > 1 and any(map(is_dask_collection, given)):
-        first = forecast(inputs, origins)
-        held = sum(data.nbytes for data in (*given, *first.values()) if data is not None)
-        if any(map(is_dask_collection, first.values())) and held <= ONE_TASK_BYTES:
-            return _in_one_task(forecast, inputs, first, origins, n_steps, past_read)
     # Earlier origins have no data, and no place on the panel of a single round.
     early = min(len(range(origins.start, inputs.first, origins.step)), len(origins) - 1)
+    first = forecast(inputs, origins[early:])
+    if computed and len(origins) > 1 and any(map(is_dask_collection, first.values())):
+        held = inputs.source.data, inputs.history, inputs.future, *first.values()
+        if sum(data.nbytes for data in held if data is not None) <= ONE_TASK_BYTES:
+            return _in_one_task(forecast, inputs, first, origins, n_steps, past_read)
     origins = origins[early:]
-    first = forecast(inputs, origins)
     # Origins so far apart that neither reads the other's forecasts can share one run.
     apart = len(origins) if past_read is None else -(-(past_read + n_steps) // origins.step)
     phases = [slice(phase, None, apart) for phase in range(min(apart, len(origins)))]
@@ -69,11 +67,10 @@ def _in_one_task(
     """Feed back lazily but in memory, in place of a graph for every round of every run."""
     from dask.array import from_delayed
 
-    source = replace(inputs.source, data=xr.Dataset())
-    bare = replace(inputs, source=source, history=None, future=None)
+    bare = replace(inputs.with_data(xr.Dataset()), history=None, future=None)
 
     def run(data: xr.Dataset, history: Data | None, future: Data | None) -> dict[str, Array]:
-        loaded = replace(bare, source=replace(source, data=data), history=history, future=future)
+        loaded = replace(bare.with_data(data), history=history, future=future)
         return fed_back(forecast, loaded, origins, n_steps, past_read)
 
     made = delayed(run, pure=False)(inputs.source.data, inputs.history, inputs.future)
