@@ -42,7 +42,7 @@ def test_fill_agrees_with_reindexing_each_series(seed, flat):
 
 def test_shared_columns_are_copied_and_others_are_reported():
     table = sales(rate=1.5)
-    with pytest.warns(UserWarning, match="on which 'price' are missing"):
+    with pytest.warns(UserWarning, match="on which 'price' are missing.*full price list"):
         ds = xf.from_frame(table.query("sales > 0"), "day", KEYS, fill={"sales": 0})
     whole = xf.from_frame(table, "day", KEYS).where(ds.sales.notnull())
     xr.testing.assert_equal(ds[["sales", "holiday", "local"]], whole[["sales", "holiday", "local"]])

@@ -86,9 +86,9 @@ def fill_rows(data: xr.Dataset, rows: TableRows, fill: Mapping[Hashable, object]
     if unknown:
         warn(
             f"fill= added {len(tick):,} rows, on which {listing(unknown, 12)} are missing. A model "
-            f"that reads them would learn little from those rows. Add each to fill=: {CARRY!r} "
-            "repeats the last value, as suits a price; 0 suits revenue or a promotion; and None "
-            "leaves it missing."
+            "that reads them would learn little from those rows. Take a price from a full price "
+            f"list: {CARRY!r} sees a change only at the next sale, which can reverse its effect. "
+            "In fill=, 0 suits revenue, and None leaves a column missing without this warning."
         )
 
 

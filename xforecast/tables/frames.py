@@ -64,7 +64,8 @@ def from_frame(
         Its labels look like ``north/7``, and the keys are coordinates along it.
     fill : dict, optional
         What absent rows hold, from each series' first row to the table's last time, such as
-        ``{"sales": 0, "price": "ffill"}``: a value, ``"ffill"`` for the last one known, or None.
+        ``{"sales": 0}``: a value, None, or ``"ffill"`` for the last one known. That sees a new
+        price only at the next sale, which can reverse its effect, so prefer a full price list.
         Other columns are copied from series that share them, as a holiday is shared. Blanks in
         the rows of a long table stay missing. ``{}`` says that absent rows are unknown.
     freq : str, int or offset, optional
