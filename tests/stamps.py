@@ -35,3 +35,11 @@ CLOCKS = {
     "integers": lambda n: 100 + 5 * np.arange(n),
     "durations": lambda n: pd.timedelta_range("1h", periods=n, freq="6h"),
 }
+
+
+def weekday(time):
+    return time.day_of_week if isinstance(time, pd.DatetimeIndex) else time.dayofweek
+
+
+def day_of_year(time):
+    return time.day_of_year if isinstance(time, pd.DatetimeIndex) else time.dayofyear

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import xforecast as xf
 from samples import no_compute, panel, series
-from stamps import CLOCKS, DATED
+from stamps import CLOCKS, DATED, day_of_year, weekday
 
 STATISTICS = ["mean", "std", "min", "max", "sum"]
 
@@ -78,15 +78,18 @@ def test_calendar_reads_the_target_time_in_local_time(clock):
         horizon=[1, 5], features=[xf.Calendar(*fields)]
     )
     stamps = stamps.to_timestamp() if clock == "periods" else stamps
-    expected = {f: getattr(stamps, f) for f in fields if f not in ("weekday", "quarter")}
-    expected |= {"weekday": stamps.dayofweek, "quarter": (stamps.month + 2) // 3}
+    expected = {
+        f: getattr(stamps, f) for f in fields if f not in ("weekday", "dayofyear", "quarter")
+    }
+    expected |= {"weekday": weekday(stamps), "dayofyear": day_of_year(stamps)}
+    expected["quarter"] = (stamps.month + 2) // 3
     for field in fields:
         assert_array_equal(prepared.table(5)[f"{field}_Step5"], expected[field], field)
 
 
 def test_a_tree_learns_the_weekday_of_the_target():
     days = pd.date_range("2024-01-01", periods=70)
-    y = series(10 * days.dayofweek, days)
+    y = series(10 * days.day_of_week, days)
     model = y.direct.fit(
         horizon=7, response_lags=[], features=[xf.Calendar()], learner=DecisionTreeRegressor()
     )
@@ -109,8 +112,8 @@ def test_calendar_cycles_follow_local_time_and_leap_years():
     cycles = [xf.Fourier("day"), xf.Fourier("week"), xf.Fourier("year")]
     table = series(np.ones(len(stamps)), stamps).direct.prepare(features=cycles).table(1)
     day = stamps.hour / 24
-    year = (stamps.dayofyear - 1 + day) / (365 + stamps.is_leap_year)
-    for name, phase in {"day": day, "week": (stamps.dayofweek + day) / 7, "year": year}.items():
+    year = (stamps.day_of_year - 1 + day) / (365 + stamps.is_leap_year)
+    for name, phase in {"day": day, "week": (stamps.day_of_week + day) / 7, "year": year}.items():
         assert_allclose(table[f"{name}_Sin1_Step1"], np.sin(2 * np.pi * phase), atol=1e-9)
         assert_allclose(table[f"{name}_Cos1_Step1"], np.cos(2 * np.pi * phase), atol=1e-9)
 

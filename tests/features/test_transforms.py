@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 import xforecast as xf
 from samples import panel, ramp, series
-from stamps import CLOCKS, DATED
+from stamps import CLOCKS, DATED, weekday
 
 ZERO = DummyRegressor(strategy="constant", constant=0)
 POINTWISE = [xf.Log(), xf.Log(2), xf.BoxCox(), xf.BoxCox(0), xf.BoxCox(0.3, 1), xf.Standardize()]
@@ -55,9 +55,9 @@ def test_detrend_is_polyfit():
     ("clock", "period", "field"),
     [
         ("zoned hourly", None, "hour"),
-        ("zoned daily", "week", "dayofweek"),
-        ("business", "week", "dayofweek"),
-        ("noleap daily", "week", "dayofweek"),
+        ("zoned daily", "week", "weekday"),
+        ("business", "week", "weekday"),
+        ("noleap daily", "week", "weekday"),
         ("month ends", None, "month"),
         ("first working days", None, "month"),
         ("quarters", None, "month"),
@@ -68,14 +68,15 @@ def test_detrend_is_polyfit():
 def test_anomaly_is_a_groupby(clock, period, field):
     stamps = DATED[clock](150)
     y = panel(n_times=150, gaps=0.1, time=stamps).y
-    groups = y.assign_coords(place=("time", np.asarray(getattr(stamps, field)))).groupby("place")
+    place = weekday(stamps) if field == "weekday" else getattr(stamps, field)
+    groups = y.assign_coords(place=("time", np.asarray(place))).groupby("place")
     assert_allclose(transformed(y, xf.Anomaly(period)), groups - groups.mean(), atol=1e-9)
 
 
 @pytest.mark.parametrize("freq", ["D", "W", "SMS"])
 def test_a_smooth_climatology_continues_into_forecasts(freq):
     stamps = pd.date_range("2015", "2021", freq=freq)
-    angle = 2 * np.pi * (stamps.dayofyear - 1) / (365 + stamps.is_leap_year)
+    angle = 2 * np.pi * (stamps.day_of_year - 1) / (365 + stamps.is_leap_year)
     y = series(10 + 4 * np.cos(angle) + np.sin(3 * angle), stamps)
     model = y[:-20].direct.fit(
         horizon=[1, 20], response_lags=1, transform=[xf.Anomaly()], learner=ZERO, freq=freq

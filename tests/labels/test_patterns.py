@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression
 
 import xforecast as xf
 from samples import series
+from stamps import day_of_year, weekday
 from xforecast.labels.clock_finding import find_clock
 
 NEW_YORK = "America/New_York"
@@ -30,14 +31,6 @@ def weeks(keep, freq="h", start="2024-02-05", **options):
 
 def years(keep, freq="D", **options):
     return where(keep, "2010-01-01", "2021-12-30", freq, **options)
-
-
-def weekday(time):
-    return time.day_of_week if isinstance(time, pd.DatetimeIndex) else time.dayofweek
-
-
-def day_of_year(time):
-    return time.day_of_year if isinstance(time, pd.DatetimeIndex) else time.dayofyear
 
 
 def hours(time, opens, closes):

@@ -53,7 +53,7 @@ class Series:
     def observed(self) -> xr.DataArray:
         """Its response, in order of time."""
         response, dim = self.prepared.data[self.subject.name], self.subject.dim
-        return response.sortby(dim) if dim in response.coords else response
+        return response.isel({dim: response.get_index(dim).argsort()})
 
     @cached_property
     def is_empty(self) -> bool:

@@ -6,8 +6,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
+from xforecast.features.columns import as_slice
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Data, as_dataset
 
@@ -24,7 +26,7 @@ def rewound(inputs: Inputs, time: Any, leading: Collection[str] = ()) -> Inputs:
 
     data = along_time(source.data, "the data")
     data = data if dim in data.coords else data.assign_coords({dim: source.index})
-    data = data if source.index.is_monotonic_increasing else data.sortby(dim)
+    data = data.isel({dim: as_slice(np.argsort(inputs.ticks))})
     past = data.sel({dim: slice(time)})
     if inputs.history is not None:
         history = along_time(inputs.history, "history")

@@ -37,6 +37,11 @@ def time_dim(array: xr.DataArray) -> Hashable:
     )
 
 
+def in_time_order(array: xr.DataArray, dim: Hashable) -> xr.DataArray:
+    """Sort by time. On stamps with a time zone, ``sortby`` makes pandas warn."""
+    return array.isel({dim: array.get_index(dim).argsort()})
+
+
 def only_dims(array: xr.DataArray, wanted: Collection[Hashable], remedy: str) -> xr.DataArray:
     """Drop other dimensions of length 1, and refuse longer ones."""
     others = [dim for dim in array.dims if dim not in wanted]

@@ -12,6 +12,7 @@ from xforecast.checks import one_of, whole_number
 from xforecast.plot.arrays import (
     SPREAD_DIMS,
     by_step,
+    in_time_order,
     only_dims,
     require_array,
     same_series,
@@ -190,7 +191,7 @@ def predicted(
         raise ValueError("A scatter shows one value per time. Select one with .sel(quantile=0.5).")
     elif "sample" in predicted.dims:
         raise ValueError("A scatter shows one value per time. Take .mean('sample') first.")
-    predicted = predicted.sortby(dim)
+    predicted = in_time_order(predicted, dim)
     truth = only_dims(same_series(observed, predicted, dim), predicted.dims, _ONE_SERIES)
     if dim in truth.indexes:
         if not predicted.get_index(dim).isin(truth.indexes[dim]).any():
@@ -235,8 +236,8 @@ def _step_label(part: xr.DataArray) -> str:
 
 
 def _draw_forecast(ax: Axes, observed: xr.DataArray, ahead: xr.DataArray, dim: Hashable) -> None:
-    _draw_line(ax, observed.sortby(dim), dim, "observed", color=OBSERVED_COLOR)
-    ahead = ahead.sortby(dim).compute()
+    _draw_line(ax, in_time_order(observed, dim), dim, "observed", color=OBSERVED_COLOR)
+    ahead = in_time_order(ahead, dim).compute()
     _draw_fan(ax, ahead, dim, "forecast")
     if "sample" in ahead.dims:
         paths, color = ahead.transpose(dim, "sample").values[:, :N_PATHS], ax.lines[-1].get_color()
