@@ -402,3 +402,13 @@ def test_missing_predictors_go_only_to_learners_that_take_them(tolerant):
     model = data.direct.fit("y", response_lags=1, leading="x", learner=learner)
     assert model.n_rows.item() == 28 + tolerant
     assert model.predict(data).sel(time=10).notnull().item() == tolerant
+
+
+def test_plans_may_have_a_coordinate_called_name():
+    def results(data):
+        past = data.isel(time=slice(50))
+        model = past.direct.fit("y", response_lags=1, leading=["price"])
+        calls = model.forecast, model.explain, model.reconcile("state").forecast
+        return [call(past, future=data).values for call in calls]
+
+    np.testing.assert_equal(results(panel().rename(store="name")), results(panel()))

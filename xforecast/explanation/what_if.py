@@ -21,7 +21,7 @@ from xforecast.forecasters.protocol import Forecaster
 from xforecast.hierarchy.reconciled import Reconciled
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
-from xforecast.labels.source import as_dataset
+from xforecast.labels.source import future_as_dataset
 
 USUAL_LEVEL, RECENT_LEVEL, SEASON = "usual level", "recent level", "season"
 TREND, HOLIDAYS, OTHER_SERIES = "trend", "holidays", "other series"
@@ -120,7 +120,7 @@ class WhatIf:
         needs, data, future = self.fitted.needs, self.inputs.source.data, self.inputs.future
         if future is None or not (read := needs.read_ahead(needs.horizon)):
             return None
-        plans = as_dataset(future, str(getattr(future, "name", None) or next(iter(read))), "future")
+        plans = future_as_dataset(future, next(iter(read)))
         for dim in set(self.inputs.source.dims).difference(plans.dims):
             plans = plans.assign_coords(data[dim].reset_coords(drop=True).coords)
         return plans

@@ -21,7 +21,7 @@ from xforecast.kernels.field_passes import Transforming
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.issue_dims import with_issue_dims
-from xforecast.labels.source import Source, as_dataset
+from xforecast.labels.source import Source, as_dataset, future_as_dataset
 
 TOTAL = "<total>"  # the one series dimension of a level's data, named as no user's is
 #: The labels that training saw in each categorical predictor.
@@ -74,8 +74,7 @@ class AddingUp:
             added[where] = self._averaged(holder, predictors, where).assign(summed)
         if inputs.future is not None and predictors:
             # An unnamed array is the one predictor that is read from the future.
-            name = str(getattr(inputs.future, "name", None) or next(iter(predictors)))
-            future = as_dataset(inputs.future, name, "future")
+            future = future_as_dataset(inputs.future, next(iter(predictors)))
             added["future"] = self._averaged(future, predictors, "future")
         if not lazy:
             added = {where: data.compute() for where, data in added.items()}

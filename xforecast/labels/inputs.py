@@ -29,6 +29,7 @@ from xforecast.labels.source import (
     as_dataset,
     check_numeric,
     find_variable,
+    future_as_dataset,
     labels_of,
 )
 
@@ -232,7 +233,7 @@ class Inputs:
 
     def _holders(self, name: str) -> dict[str, xr.Dataset]:
         """List where issues of a forecast are, the most recent last."""
-        future = None if self.future is None else self._future(name)
+        future = None if self.future is None else future_as_dataset(self.future, name)
         others = {"history": self._earlier[0], "the data": self.source.data, "future": future}
         holders = {k: v for k, v in others.items() if v is not None and name in v.variables}
         return holders or {"the data": self.source.data}
@@ -251,10 +252,6 @@ class Inputs:
             )
         return history, ticks
 
-    def _future(self, name: str) -> xr.Dataset:
-        """Return the future as a Dataset, in which an unnamed array is ``name``."""
-        return as_dataset(self.future, str(getattr(self.future, "name", None) or name), "future")
-
     def _later(self, name: str, needed: np.ndarray, furthest: int) -> Stretch:
         """Find a variable's future, and require the ticks that will be read."""
         if self.future is None:
@@ -262,7 +259,7 @@ class Inputs:
                 f"This forecast reads {name!r} at {listing(self.clock.stamps(needed))}, after the "
                 "data ends. Pass those values as future=."
             )
-        future = self._future(name)
+        future = future_as_dataset(self.future, name)
         variable = find_variable(
             future, name, f"future, which is read at {self.clock.stamp(needed[0])}"
         )

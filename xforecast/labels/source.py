@@ -239,6 +239,12 @@ def as_dataset(data: object, name: str, role: str) -> xr.Dataset:
     return without_blank_rows(decoded(data))
 
 
+def future_as_dataset(future: Data, unnamed: str) -> xr.Dataset:
+    """Accept a Dataset of plans, or one array, which if it has no name holds ``unnamed``."""
+    name = future.name if isinstance(future, xr.DataArray) else None
+    return as_dataset(future, str(name or unnamed), "future")
+
+
 def find_variable(data: xr.Dataset, name: str, where: str) -> xr.Variable:
     """Look up a variable or coordinate."""
     if name not in data.variables:

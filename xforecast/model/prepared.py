@@ -32,7 +32,7 @@ from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.moving import Indexer
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
-from xforecast.labels.source import Data, as_dataset
+from xforecast.labels.source import Data, as_dataset, future_as_dataset
 from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.description import Described, joint_facts, model_facts, request_facts
 from xforecast.model.fit import read_inputs
@@ -86,8 +86,7 @@ def prepare(
                 f"The model already sets {', '.join(arguments)}. Pass one or the other."
             )
         if isinstance(future, xr.DataArray):
-            unnamed = next(iter(model.leading_predictors), "future")
-            future = as_dataset(future, str(future.name or unnamed), "future")
+            future = future_as_dataset(future, next(iter(model.leading_predictors), "future"))
         each = {
             name: _for_model(inputs, model[name])
             for name, (_, inputs) in model._reading(data, history, future).items()
