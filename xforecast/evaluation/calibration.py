@@ -86,7 +86,7 @@ def carried_over(previous: Fitted, fitted: Fitted, inputs: Inputs) -> Calibrated
     """Give a model the errors that its predecessor measured, in each series' present units."""
     old = previous.forecaster
     assert isinstance(old, Calibrated)
-    n_changes = latest_changes(np.zeros((1, inputs.last - inputs.first + 1))).size
+    n_changes = latest_changes(np.zeros((1, inputs.n_times))).size
     state = _state(fitted, inputs, old.steps[-1], np.zeros((n_changes, len(old.usual_loadings))))
     kept = old.state_for(previous.training, inputs.source)
     for name, for_new_series in (LOADINGS, old.usual_loadings), (OWN_EFFECT, 0):

@@ -15,6 +15,7 @@ from xforecast.evaluation.partitions import Partition, Windows, split
 from xforecast.evaluation.past_errors import Stretch, measured_steps, origin_stride
 from xforecast.evaluation.retraining import fit_window
 from xforecast.evaluation.training_data import observe
+from xforecast.features.columns import later_by
 from xforecast.forecasters.calibrated import Calibrated, point_forecaster
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
@@ -49,7 +50,7 @@ def calibrate(
     if partition is None:
         windows = _later_half(fitted, sample)
     else:
-        windows = split(partition, sample.last - sample.first + 1, steps[-1])
+        windows = split(partition, sample.n_times, steps[-1])
     # A search is made afresh only when asked for, as it costs many times more than its members.
     stretches = _stretches(fitted, sample, windows, steps, afresh=partition is not None)
     return _calibrated_by(fitted, inputs, sample, stretches, steps)
@@ -78,7 +79,7 @@ def renew(
         )
     sample = load_sample()
     quick = fitted.map_models(_without_slow_members)
-    most = max((sample.last - sample.first + 1) // 5, steps[-1], LEAST_HELD_OUT)
+    most = max(sample.n_times // 5, steps[-1], LEAST_HELD_OUT)
     stretches = _stretches(quick, sample, _later_half(quick, sample, 1, most), steps, False)
     return _calibrated_by(fitted, inputs, sample, stretches, steps)
 
@@ -122,7 +123,7 @@ def _stretches(
     stride = origin_stride(n_series, len(measured_steps(steps)), n_origins, season)
     stretches: dict[str, list[Stretch]] = {name: [] for name in fitted.responses}
     for window in windows:
-        train, test = (range(sample.first + r.start, sample.first + r.stop) for r in window)
+        train, test = (later_by(part, sample.first) for part in window)
         try:
             earlier = fit_window(fitted, sample.between(train), afresh)
         except ValueError:
@@ -209,7 +210,7 @@ def _later_half(
     fitted: Fitted, sample: Inputs, n_windows: int = N_WINDOWS, most: float = math.inf
 ) -> Windows:
     """Test on half of the times that one training row leaves spare, in a few windows."""
-    n_times, max_lag = sample.last - sample.first + 1, max(m.needs.max_lag for m in fitted.models)
+    n_times, max_lag = sample.n_times, fitted.joint_needs.max_lag
     n_spare = n_times - max_lag - fitted.needs.horizon[-1]
     if (n_held := min(n_spare // 2, most)) < LEAST_HELD_OUT:
         return []

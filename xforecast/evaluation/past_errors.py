@@ -11,6 +11,7 @@ from itertools import chain
 import numpy as np
 
 from xforecast.evaluation.widths import NaiveErrors
+from xforecast.features.columns import later_by
 from xforecast.features.differences import FillForward
 from xforecast.features.needs import Needs
 from xforecast.features.powers import Log
@@ -268,8 +269,7 @@ class PastErrors:
         return calls
 
     def _call(self, stretch: Stretch, assembly: Assembly) -> Call:
-        origins = stretch.origins
-        places = range(origins.start - self.zero, origins.stop - self.zero, origins.step)
+        places = later_by(stretch.origins, -self.zero)
         trained = range(assembly.start, assembly.stop)
         return Call(Request(stretch.steps), assembly, places, False, trained)
 

@@ -14,8 +14,8 @@ from xforecast.evaluation.folds import AXES, Fold
 from xforecast.evaluation.matching import matched
 from xforecast.evaluation.metrics import QUANTILE_METRICS, request_for
 from xforecast.evaluation.retraining import fit_window
-from xforecast.evaluation.training_data import later_by
 from xforecast.evaluation.views import View
+from xforecast.features.columns import later_by
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels import normals
 from xforecast.kernels.forecasting import SPREAD, VALUES
@@ -184,9 +184,7 @@ def _other_model(model: FittedModel, fold: Fold, request: Request) -> Fold:
             "it on earlier data, or start the backtest later."
         )
     steps = _steps_covering(request, fitted.needs.horizon)
-    scored = (
-        None if fold.scored is None else range(fold.scored.start + shift, fold.scored.stop + shift)
-    )
+    scored = None if fold.scored is None else later_by(fold.scored, shift)
     other = Fold.run(
         fitted, inputs, later_by(fold.origins, shift), replace(request, steps=steps), scored
     )

@@ -15,7 +15,7 @@ from xforecast.blocks.run import map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.checks import as_tuple
 from xforecast.evaluation.reducing import reduce_dims
-from xforecast.features.columns import Origins
+from xforecast.features.columns import Origins, later_by
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.baselines import Baseline
@@ -135,13 +135,6 @@ def observe(
         assembly, later_by(origins, -zero), offsets, inputs.source.dtype, after_training
     )
     return map_series(kernel, data)[VALUES]
-
-
-def later_by(origins: Origins, by: int) -> Origins:
-    """Add to each origin. A range stays one, so that reading at it copies nothing."""
-    if isinstance(origins, range):
-        return range(origins.start + by, origins.stop + by, origins.step)
-    return origins + by
 
 
 def _response_alone(fitted: Fitted, weights: str | None) -> Needs:

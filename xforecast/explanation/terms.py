@@ -90,7 +90,7 @@ def _origins_of_a_cycle(what_if: WhatIf) -> range:
     if not (n_lacking := len(range(wanted.start, first, wanted.step))):
         return wanted
     if inputs.first > fitted.training.span[0]:
-        n_times = inputs.last - inputs.first + 1
+        n_times = inputs.n_times
         warn(
             f"Telling the season from the level needs {n_times + first - wanted.start:,} times "
             f"with this model, but the data has {n_times:,}. Pass more of the past."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ import numpy as np
 Channel = tuple[Any, ...]
 Channels = Mapping[Channel, Any]
 Origins = range | np.ndarray
+Times = TypeVar("Times", range, Origins)
 
 TARGET: Channel = ("target",)  # the response after its pointwise transforms
 FILLED: Channel = ("filled",)  # the same with gaps filled, before any differencing
@@ -112,6 +113,13 @@ class Table(NamedTuple):
 def spread_name(name: str) -> str:
     """Name the spread between the members of an issued forecast."""
     return f"{name}_Spread"
+
+
+def later_by(times: Times, by: int) -> Times:
+    """Add to each time. A range stays one, so that reading at it copies nothing."""
+    if isinstance(times, range):
+        return range(times.start + by, times.stop + by, times.step)
+    return times + by
 
 
 def shifted(values: np.ndarray, origins: Origins, offset: int) -> np.ndarray:

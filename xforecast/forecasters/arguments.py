@@ -59,7 +59,7 @@ def read_design(
     for name in others:
         known = list(signature(read_design).parameters)[1:-1]
         raise TypeError(f"{name}= is not one of the feature arguments. {suggest(name, known)}")
-    source, n_times = inputs.source, inputs.last - inputs.first + 1
+    source, n_times = inputs.source, inputs.n_times
     pace = inputs.clock.pace
     if season is not None:
         pace = pace._replace(season=whole_number(season, "season"))

@@ -68,10 +68,10 @@ class Baseline(Forecaster):
 
     def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Baseline, Training]:
         """Measure each series."""
-        if (n_times := inputs.last - inputs.first + 1) < self.design.max_lag:
+        if inputs.n_times < self.design.max_lag:
             raise ValueError(
                 f"{self.name!r} repeats the last {self.design.max_lag:,} times, but there are "
-                f"only {n_times:,}. Use a shorter season=, or 'naive'."
+                f"only {inputs.n_times:,}. Use a shorter season=, or 'naive'."
             )
         training, state = Training.measured(inputs, self.design)
         return replace(self, state=state), training

@@ -130,6 +130,6 @@ class Ensemble(Forecaster):
 
 def most_recent(inputs: Inputs, count: int | None) -> Inputs:
     """Keep the last ``count`` times, or with None all of them."""
-    if count is None or inputs.last - inputs.first < count:
+    if count is None or inputs.n_times <= count:
         return inputs
     return inputs.between(range(inputs.last - count + 1, inputs.last + 1))

@@ -10,6 +10,7 @@ import xarray as xr
 from dask.base import is_dask_collection
 from dask.delayed import delayed
 
+from xforecast.features.columns import later_by
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Data
@@ -86,7 +87,6 @@ def _carried_on(
     while (done := next(iter(made.values())).shape[-2]) < n_steps:
         ticks = np.add.outer(np.arange(1, done + 1), origins).ravel()
         fed = {name: values.reshape(*values.shape[:-2], -1) for name, values in made.items()}
-        later = range(origins.start + done, origins[-1] + done + 1, origins.step)
-        more = forecast(replace(inputs, fed=fed, fed_ticks=ticks), later)
+        more = forecast(replace(inputs, fed=fed, fed_ticks=ticks), later_by(origins, done))
         made = {name: np.concatenate([made[name], more[name]], axis=-2) for name in made}
     return made

@@ -14,7 +14,7 @@ from dask.base import is_dask_collection
 from xforecast.blocks.run import any_lazy, map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.checks import listing
-from xforecast.features.columns import as_slice
+from xforecast.features.columns import as_slice, later_by
 from xforecast.features.needs import Needs
 from xforecast.features.windows import EWM, Expanding, Rolling
 from xforecast.forecasters.bounds import Bounds, bounds_for
@@ -65,6 +65,11 @@ class Fitted:
     def needs(self) -> Needs:
         """What the forecaster reads."""
         return self.forecaster.needs
+
+    @cached_property
+    def joint_needs(self) -> Needs:
+        """What it and the models of the other responses read."""
+        return Needs.of_all(model.needs for model in (self, *self.others))
 
     @cached_property
     def opened(self) -> Training:
@@ -174,8 +179,7 @@ class Fitted:
         """Give the data each dimension that only its plans have."""
         if inputs.future is None:
             return inputs
-        needs = Needs.of_all(model.needs for model in (self, *self.others))
-        trained = [axis.name for axis in self.training.axes]
+        needs, trained = self.joint_needs, [axis.name for axis in self.training.axes]
         return with_scenarios(
             inputs, (*needs.known_ahead, *needs.observed), self.responses, trained
         )
@@ -206,7 +210,7 @@ class Fitted:
             needs, n_steps, since, ahead if has_future else None, self.earliest(inputs)
         )
         assembly = with_timeline(assembly, inputs.clock, zero, forecaster.extra_fields)
-        places = range(origins.start - zero, origins.stop - zero, origins.step)
+        places = later_by(origins, -zero)
         trained = range(training.span[0] - zero, training.span[1] + 1 - zero)
         assembly = replace(assembly, began=trained.start)
         call = Call(request, assembly, places, has_future, trained, self._warm_up(inputs))
@@ -309,8 +313,7 @@ class Fitted:
 
     def _all_fed_back(self, job: Job) -> dict[str, Array]:
         """Move every series of every response on together, a round of the horizon at a time."""
-        models = self.by_response()
-        needs = Needs.of_all(model.needs for model in models.values())
+        models, needs = self.by_response(), self.joint_needs
         if needs.issued or job.inputs.selections:
             raise ValueError(
                 f"In a model that reads other series or responses, going past step "

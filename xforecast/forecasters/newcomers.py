@@ -110,7 +110,7 @@ class Newcomers:
         self, needs: Needs, training: Training, inputs: Inputs, lazy: bool
     ) -> dict[str, Array]:
         likeness, source = self.likeness, inputs.source
-        n_times, season = inputs.last - inputs.first + 1, likeness.season
+        n_times, season = inputs.n_times, likeness.season
         n_recent = min(max(n_times // 4, season, 4), max(2 * season, LONGEST_WINDOW), n_times)
         n_read = max(n_recent + likeness.window + likeness.steps[-1], LEAST_TIMES)
         read = _plans_only(needs, likeness)
@@ -144,7 +144,7 @@ class Newcomers:
 def _likeness(
     needs: Needs, asked: Design, groupby: tuple[str, ...], axes: list[Axis], inputs: Inputs
 ) -> Likeness:
-    source, n_times = inputs.source, inputs.last - inputs.first + 1
+    source, n_times = inputs.source, inputs.n_times
     static = [name for name in dict.fromkeys((*asked.static, *groupby)) if name not in source.dims]
     labelled = [name for name in static if name in (*asked.categorical, *groupby)]
     levels = learn_levels({name: source.array(name, ()) for name in labelled})

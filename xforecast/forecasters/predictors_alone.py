@@ -5,14 +5,13 @@ from __future__ import annotations
 import numpy as np
 import xarray as xr
 
-from xforecast.features.needs import Needs
 from xforecast.forecasters.fitted import Fitted
 from xforecast.labels.source import Data
 
 
 def with_blank_responses(fitted: Fitted, data: Data) -> Data:
     """Add as missing values each response that is absent and unread, to give results a shape."""
-    needs, dim = Needs.of_all(model.needs for model in fitted.models), fitted.training.dim
+    needs, dim = fitted.joint_needs, fitted.training.dim
     unread = [name for name in fitted.responses if name not in needs.read_up_to_origin]
     if unread and isinstance(data, xr.DataArray) and data.name in needs.predictor_names:
         data = data.to_dataset()

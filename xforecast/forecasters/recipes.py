@@ -56,7 +56,7 @@ def read_recipe(
         others = {"pool": pool, "groupby": groupby, "sample": sample}
         others["response_lags"] = None if isinstance(lags, str) else lags
         _refuse_for_baseline(str(learner), design, others)
-        return Baseline.named(str(learner), design, inputs.last - inputs.first + 1)
+        return Baseline.named(str(learner), design, inputs.n_times)
     if (pretrained := as_pretrained(learner)) is not None:
         others = {"pool": pool, "groupby": groupby, "sample": sample}
         return ZeroShot.of(pretrained, _pretrained_design(inputs, columns, others))

@@ -176,7 +176,7 @@ class RegressionRecipe:
 
     def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Regression, Training]:
         """Fit every learner."""
-        design, source, n_times = self.design, inputs.source, inputs.last - inputs.first + 1
+        design, source, n_times = self.design, inputs.source, inputs.n_times
         layout = Layout.of(source, self.pool, self.groupby)
         n_validating = max(round(self.validation * n_times), 1) if self.validation else 0
         self._check_length(n_times - n_validating)

@@ -82,6 +82,11 @@ class Inputs:
         return int(self.ticks.max())
 
     @property
+    def n_times(self) -> int:
+        """How many ticks lie from `first` to `last`, absent ones included."""
+        return self.last - self.first + 1
+
+    @property
     def end(self) -> int:
         """The latest tick of the data and of any forecasts that are fed back."""
         return int(self.fed_ticks.max(initial=self.last))

@@ -40,8 +40,7 @@ class Contents(Described, RestoresWarningFilters):
 
     @property
     def _needs(self) -> Needs:
-        fitted = self._fitted
-        return Needs.of_all(m.needs for m in fitted.models) if fitted.listed else fitted.needs
+        return self._fitted.joint_needs if self._listed else self._fitted.needs
 
     @property
     def _listed(self) -> bool:
