@@ -18,6 +18,7 @@ import sklearn
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
 
+from xforecast.checks import flag
 from xforecast.process_wide import catcher, libraries, one_blas_thread
 
 Item = TypeVar("Item")
@@ -127,9 +128,9 @@ def _on_cores(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def showing_progress(caption: str | None) -> Iterator[None]:
-    """Let the work inside show a bar with this caption, or no bar for None."""
-    token = _caption.set(caption)
+def showing_progress(caption: str | None, progress: bool = True) -> Iterator[None]:
+    """Let the work inside show a bar, if there is a caption and the user wants ``progress``."""
+    token = _caption.set(caption if flag(progress, "progress") else None)
     try:
         yield
     finally:

@@ -123,8 +123,7 @@ class ZeroShot(Forecaster):
             if wanted.any()
             for batch in contexts.batches(made[-1])
         ]
-        caption = "Forecasting" if self.progress else None
-        with showing_progress(caption), progress_bar(len(runs)) as advance:
+        with showing_progress("Forecasting", self.progress), progress_bar(len(runs)) as advance:
             for places, made, (series, origins) in runs:
                 batch = [contexts.read(*pair, made) for pair in zip(series, origins, strict=True)]
                 found = forecast_quantiles(self.checkpoint, batch, made[-1])

@@ -129,7 +129,7 @@ def auto(
         )
         for name, design in designs.items()
     }
-    with showing_progress("Trying models" if flag(progress, "progress") else None):
+    with showing_progress("Trying models", progress):
         recipes = {name: (search, search.bounds) for name, search in searches.items()}
         model = fit_recipes(recipes, inputs, is_listed(response))
         if len(each) > 1:

@@ -11,7 +11,7 @@ from typing import Any, Self
 import xarray as xr
 
 from xforecast.auto.sampling import sample_series
-from xforecast.checks import flag, listing, one_of
+from xforecast.checks import listing, one_of
 from xforecast.evaluation.folds import Fold
 from xforecast.evaluation.intervals import calibrate, renew
 from xforecast.evaluation.partitions import Partition
@@ -363,7 +363,7 @@ class CompactDirectForecaster(Contents):
         """
         fitted = self._fitted
         inputs = self._reading(data)[fitted.needs.response][1].keeping(fitted.variables)
-        with showing_progress("Fitting" if flag(progress, "progress") else None):
+        with showing_progress("Fitting", progress):
             new = fitted.retrained(inputs, afresh=False).with_newcomers(inputs).computed()
             if isinstance(fitted.forecaster, Calibration):
                 steps = fitted.forecaster.steps
@@ -392,7 +392,7 @@ class CompactDirectForecaster(Contents):
         """
         if not self.is_lazy:
             return self
-        with showing_progress("Fitting" if progress else None):
+        with showing_progress("Fitting", progress):
             fitted = self._fitted.computed()
         if (inputs := self._kept_inputs()) is not None:
             fitted.reported(inputs)
@@ -505,7 +505,7 @@ class DirectForecaster(CompactDirectForecaster):
         array([0.5, 0.8, 1. ])
         """
         request = read_request(self._fitted, steps)
-        with showing_progress("Cross-validating" if progress else None):
+        with showing_progress("Cross-validating", progress):
             return self._evaluation(
                 [*cross_validate(self._fitted, self._inputs, partition, request)]
             )
@@ -542,7 +542,7 @@ class DirectForecaster(CompactDirectForecaster):
         done = model._fitted.forecaster
         if partition is None and isinstance(done, Calibration) and done.steps == request.steps:
             return model
-        with showing_progress("Calibrating" if progress else None):
+        with showing_progress("Calibrating", progress):
             sample = _sample(model._fitted, self._inputs, request.steps)
             fitted = calibrate(model._fitted, self._inputs, sample, partition, request.steps)
         return replace(model, _fitted=fitted)
@@ -576,8 +576,8 @@ class DirectForecaster(CompactDirectForecaster):
         >>> model.forecast(jobs).groupby("group").sum().sizes
         Frozen({'time': 6, 'group': 3})
         """
-        model = self.compute(flag(progress, "progress"))
-        with showing_progress("Reconciling" if progress else None):
+        model = self.compute(progress)
+        with showing_progress("Reconciling", progress):
             return replace(model, _fitted=reconcile(model._fitted, self._inputs, levels, method))
 
     def _kept_inputs(self) -> Inputs:

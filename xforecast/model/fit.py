@@ -165,7 +165,7 @@ def fit(
         for name, recipe in recipes.items():
             each[name], share = _with_validation(each[name], validation, recipe.design)
             recipes[name] = validating(recipe, share)
-    with showing_progress("Fitting" if flag(progress, "progress") else None):
+    with showing_progress("Fitting", progress):
         return fit_recipes(
             {name: (recipes[name], limits[name]) for name in each},
             next(iter(each.values())),
