@@ -11,8 +11,7 @@ from sklearn.linear_model import Ridge
 import xforecast as xf
 from samples import no_compute, panel, series
 from xforecast.forecasters.arguments import read_design
-from xforecast.model.classes import fit_recipes
-from xforecast.model.fit import read_inputs
+from xforecast.model.fit import fit_recipes, read_inputs
 
 DATA = panel(n_times=60)
 

@@ -7,8 +7,7 @@ from sklearn.linear_model import Ridge
 from samples import panel
 from xforecast.forecasters.recipes import read_recipe
 from xforecast.forecasters.thinned import ThinnedRecipe, thinned_steps
-from xforecast.model.classes import fit_recipes
-from xforecast.model.fit import read_inputs
+from xforecast.model.fit import fit_recipes, read_inputs
 
 DATA = panel(n_times=70)
 

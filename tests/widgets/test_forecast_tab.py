@@ -9,7 +9,7 @@ import xforecast as xf
 from inspecting import Page, bars, control, inside, number, pick, shown, slide
 from samples import panel, series
 from xforecast.forecasters.thinned import ThinnedRecipe
-from xforecast.model.classes import fit_recipes
+from xforecast.model.fit import fit_recipes
 
 DAYS = pd.date_range("2020-01-01", periods=60)
 

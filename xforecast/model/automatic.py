@@ -26,8 +26,8 @@ from xforecast.forecasters.responses import (
 )
 from xforecast.labels.layout import Layout
 from xforecast.labels.source import Data
-from xforecast.model.classes import DirectForecaster, fit_recipes
-from xforecast.model.fit import read_inputs
+from xforecast.model.classes import DirectForecaster
+from xforecast.model.fit import fit_recipes, read_inputs
 from xforecast.process_wide import restoring_warning_filters
 from xforecast.threads import showing_progress
 

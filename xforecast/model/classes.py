@@ -19,13 +19,11 @@ from xforecast.evaluation.result import Evaluation
 from xforecast.evaluation.retraining import cross_validate
 from xforecast.evaluation.several import Evaluations
 from xforecast.explanation.terms import explained
-from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibration
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.given import unadjusted
 from xforecast.forecasters.predictors_alone import with_blank_responses
-from xforecast.forecasters.protocol import Recipe
 from xforecast.hierarchy.reconciled import reconcile
 from xforecast.kernels.scoring import Metric
 from xforecast.labels.datasets import by_response
@@ -593,21 +591,3 @@ def _sample(fitted: Fitted, inputs: Inputs, steps: tuple[int, ...]) -> Inputs:
         # A sample of the series could not do so.
         return inputs.with_data(inputs.source.data.compute())
     return sample_series(inputs, fitted.variables)
-
-
-def fit_recipes(
-    recipes: Mapping[str, tuple[Recipe, Bounds]],
-    inputs: Inputs,
-    listed: bool = False,
-    lazy: bool = False,
-) -> DirectForecaster:
-    """Train each response on the variables that the recipes name, and keep a copy of them."""
-    inputs = inputs.keeping({name for recipe, _ in recipes.values() for name in recipe.variables})
-    first, *others = (
-        Fitted(*recipe.fit(inputs.about(name), lazy), bounds)
-        for name, (recipe, bounds) in recipes.items()
-    )
-    fitted = replace(first, others=tuple(others), listed=listed).with_newcomers(inputs, lazy)
-    if not (lazy and fitted.is_lazy):
-        fitted = fitted.reported(inputs)
-    return DirectForecaster(fitted, inputs.copied())

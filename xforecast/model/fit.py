@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 from types import EllipsisType
@@ -14,7 +14,9 @@ from sklearn.base import BaseEstimator
 from xforecast.checks import brief, flag, listing
 from xforecast.features.design import Design, Feature, Transform
 from xforecast.forecasters.arguments import Steps, Variables
-from xforecast.forecasters.bounds import read_bounds
+from xforecast.forecasters.bounds import Bounds, read_bounds
+from xforecast.forecasters.fitted import Fitted
+from xforecast.forecasters.protocol import Recipe
 from xforecast.forecasters.recipes import read_recipe, validating
 from xforecast.forecasters.responses import (
     ByResponse,
@@ -35,7 +37,7 @@ from xforecast.labels.source import (
     find_variable,
     require_labels,
 )
-from xforecast.model.classes import DirectForecaster, fit_recipes
+from xforecast.model.classes import DirectForecaster
 from xforecast.process_wide import restoring_warning_filters
 from xforecast.threads import showing_progress
 
@@ -244,3 +246,21 @@ def _require_trained_series(source: Source, later: Source) -> None:
         sizes = later.data.sizes[dim], source.data.sizes[dim]
         places = find_labels(dim, later.labels(dim), source.labels(dim), sizes, "the data")
         require_labels(dim, later.labels(dim), places, "are only in validation. Leave them out.")
+
+
+def fit_recipes(
+    recipes: Mapping[str, tuple[Recipe, Bounds]],
+    inputs: Inputs,
+    listed: bool = False,
+    lazy: bool = False,
+) -> DirectForecaster:
+    """Train each response on the variables that the recipes name, and keep a copy of them."""
+    inputs = inputs.keeping({name for recipe, _ in recipes.values() for name in recipe.variables})
+    first, *others = (
+        Fitted(*recipe.fit(inputs.about(name), lazy), bounds)
+        for name, (recipe, bounds) in recipes.items()
+    )
+    fitted = replace(first, others=tuple(others), listed=listed).with_newcomers(inputs, lazy)
+    if not (lazy and fitted.is_lazy):
+        fitted = fitted.reported(inputs)
+    return DirectForecaster(fitted, inputs.copied())
