@@ -17,7 +17,7 @@ from xforecast.features.panel import counted
 from xforecast.features.seasons import Timeline
 from xforecast.features.transforms import ValueTransform, series_mean
 from xforecast.features.trends import Anomaly, Detrend
-from xforecast.features.windows import Rolling
+from xforecast.features.windows import trailing_mean
 from xforecast.kernels.normals import quantiles
 from xforecast.kernels.tiles import Array, Arrays, Outputs, Tile
 from xforecast.labels.calendar_fields import read_timeline
@@ -82,8 +82,7 @@ class Smoothing:
         level = line if self.has_trend else mean
 
         # Sales swing more when they are higher, and temperatures do not. Let the series say.
-        rolling = Rolling(self.window, min_periods=1)
-        rise = np.nan_to_num(rolling.finish(rolling.scan(values - season - mean)))
+        rise = np.nan_to_num(trailing_mean(values - season - mean, self.window))
         swing, rest = season * rise, values - season - mean - rise
         growth = series_mean(swing * rest) / (series_mean(swing**2 + 0 * rest) + 1e-300)
         strength = np.maximum(1 + growth * rise[:, -1:], 0)

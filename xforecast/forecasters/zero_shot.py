@@ -17,7 +17,8 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.kernels.contexts import Contexts, context_starts, lacks_past
 from xforecast.kernels.forecasting import SPREAD, VALUES
 from xforecast.kernels.quantile_tables import QuantileTable
-from xforecast.kernels.requests import HIGH, LOW, Call, Request
+from xforecast.kernels.requests import Call, Request
+from xforecast.kernels.spreading import limits_of
 from xforecast.kernels.tiles import Arrays, Tile
 from xforecast.labels.inputs import Inputs
 from xforecast.learners.chronos.checkpoints import Checkpoint
@@ -129,11 +130,7 @@ class ZeroShot(Forecaster):
                 found = forecast_quantiles(self.checkpoint, batch, made[-1])
                 values[series[:, None], places, origins[:, None]] = found[:, steps[places] - 1]
                 advance()
-        low, high = (
-            np.broadcast_to(tile.flat(key) if key in tile.arrays else none, tile.size)
-            for key, none in ((LOW, -np.inf), (HIGH, np.inf))
-        )
-        return QuantileTable(values, levels, low[:, None, None], high[:, None, None])
+        return QuantileTable(values, levels, *limits_of(tile, None))
 
     def facts(self, training: Training) -> Facts:
         """Name the network, and say how much of the past it reads."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xforecast.features.columns import shifted
+from xforecast.features.differences import Difference
 from xforecast.features.windows import trailing_mean
 from xforecast.kernels import profiles
 from xforecast.kernels.requests import Call
@@ -70,11 +71,12 @@ class Conditions:
     def unit(self, call: Call, response: np.ndarray, profile: np.ndarray) -> np.ndarray:
         """Return the (series, 1, origin) size of a usual change, which errors are measured in."""
         usual = profile[:, profiles.STEP_CHANGE, None, None]
-        recent = _mean_up_to(_changes(response, 1), call.origins, self.window - 1)
+        changes = _changes(response, 1)
+        recent = _mean_up_to(changes, call.origins, self.window - 1)
         # A series that was flat in training may have been launched since.
         unit = np.fmax(usual, np.where(usual > 0, SMALL, 1) * recent)
         # After a jump far beyond the usual, it is unsure whether the series will stay there.
-        latest = _mean_up_to(_changes(response, 1), call.origins, min(self.window - 1, 1))
+        latest = _mean_up_to(changes, call.origins, min(self.window - 1, 1))
         unit = np.fmax(unit, latest / 4)
         if (new := np.isnan(usual[:, 0, 0])).any():
             unit[new] = self._unit_of_new(call, response[new])
@@ -154,9 +156,7 @@ def leading_values(call: Call, tile: Tile, name: str) -> np.ndarray:
 
 
 def _changes(values: np.ndarray, lag: int) -> np.ndarray:
-    changes = np.full(values.shape, np.nan)
-    changes[:, lag:] = np.abs(values[:, lag:] - values[:, :-lag])
-    return changes
+    return np.abs(Difference(lag).apply(values))
 
 
 def _mean_up_to(values: np.ndarray, origins: range, count: int) -> np.ndarray:

@@ -82,3 +82,17 @@ def by_step(array: xr.DataArray, step: int | Iterable[int] | None) -> list[xr.Da
     if not wanted or any(one not in have for one in wanted):
         raise ValueError(f"Cannot draw step {step}. The steps are {listing(have, 12)}.")
     return [array.isel(dict.fromkeys(steps.dims, have.index(one))) for one in wanted]
+
+
+def labelled_steps(
+    array: xr.DataArray, step: int | Iterable[int] | None, otherwise: str
+) -> dict[str, xr.DataArray]:
+    """Take the steps asked for, by default the first and the last, and name each for a legend."""
+    if step is None and "horizon" in array.dims:
+        step = sorted(set(array["horizon"].values[[0, -1]].tolist()))
+
+    def label(part: xr.DataArray) -> str:
+        has_step = "horizon" in part.coords and not part["horizon"].ndim
+        return f"step {part['horizon'].item()}" if has_step else otherwise
+
+    return {label(part): part for part in ([array] if step is None else by_step(array, step))}

@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
-from xforecast.plot.arrays import by_step, only_dims, require_array, same_series, time_dim
+from xforecast.plot.arrays import (
+    labelled_steps,
+    only_dims,
+    require_array,
+    same_series,
+    time_dim,
+)
 from xforecast.plot.canvas import OBSERVED_COLOR, add_legend, one_axes, selection
 from xforecast.process_wide import restoring_warning_filters
 
@@ -64,16 +70,12 @@ def reliability(
             "quantiles=[0.1, 0.5, 0.9], for example, to predict or backtest."
         )
     truth = _outcomes(observed, predicted)
-    if "horizon" in predicted.dims and step is None:
-        step = sorted(set(predicted["horizon"].values[[0, -1]].tolist()))
-    parts = [predicted] if step is None else by_step(predicted, step)
-    shares = [_shares_below(truth, part.compute()) for part in parts]
+    steps = labelled_steps(predicted, step, "all steps")
+    shares = {label: _shares_below(truth, part.compute()) for label, part in steps.items()}
 
     ax = one_axes(ax, (4.2, 4))
     ax.plot([0, 1], [0, 1], color=OBSERVED_COLOR, linewidth=0.8)
-    for part, (levels, below, up_to) in zip(parts, shares, strict=True):
-        one_step = "horizon" in part.coords and not part["horizon"].ndim
-        label = f"step {part['horizon'].item()}" if one_step else "all steps"
+    for label, (levels, below, up_to) in shares.items():
         (line,) = ax.plot(levels, levels.clip(below, up_to), marker="o", markersize=4, label=label)
         ax.fill_between(levels, below, up_to, color=line.get_color(), alpha=0.15, linewidth=0)
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="quantile level", ylabel="share of outcomes below")

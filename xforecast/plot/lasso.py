@@ -83,9 +83,5 @@ def lasso_path(summary: Summary, *, criterion: str | None = None, ax: Axes | Non
         ylabel="standardised coefficient",
         title=f"gamma = {choices.loc[criterion, 'gamma']:g}",
     )
-    add_legend(ax)
-    legend = ax.get_legend()
-    assert legend is not None
-    legend.set_loc("center left")
-    legend.set_bbox_to_anchor((1, 0.5))
+    add_legend(ax, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax

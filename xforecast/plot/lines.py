@@ -11,8 +11,8 @@ import xarray as xr
 from xforecast.checks import one_of, whole_number
 from xforecast.plot.arrays import (
     SPREAD_DIMS,
-    by_step,
     in_time_order,
+    labelled_steps,
     only_dims,
     require_array,
     same_series,
@@ -197,12 +197,7 @@ def predicted(
         if not predicted.get_index(dim).isin(truth.indexes[dim]).any():
             raise ValueError("No predicted time was observed. Draw those with xf.plot.forecast.")
         truth = truth.reindex({dim: predicted.get_index(dim)})
-    if "horizon" in predicted.dims:
-        ends = sorted(set(predicted["horizon"].values[[0, -1]].tolist()))
-        parts = by_step(predicted, ends if step is None else step)
-    else:
-        parts = [predicted] if step is None else by_step(predicted, step)
-    steps = {_step_label(part): part for part in parts}
+    steps = labelled_steps(predicted, step, "predicted")
     if kind == "scatter":
         ax = one_axes(ax, (4.2, 4))
         _draw_scatter(ax, truth.compute(), steps)
@@ -228,11 +223,6 @@ def _join_disjoint(predicted: xr.DataArray) -> xr.DataArray:
 def _series_name(label: xr.DataArray) -> str:
     """Write a series' label, with its dimension if it is a bare number."""
     return f"{label.name} = " * (label.dtype.kind in "fiu") + label_text(label)
-
-
-def _step_label(part: xr.DataArray) -> str:
-    has_step = "horizon" in part.coords and not part["horizon"].ndim
-    return f"step {part['horizon'].item()}" if has_step else "predicted"
 
 
 def _draw_forecast(ax: Axes, observed: xr.DataArray, ahead: xr.DataArray, dim: Hashable) -> None:
