@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import partial
 from typing import Any
 
@@ -350,7 +350,7 @@ class Inspector(widgets.VBox):
         return ", ".join([f"step {self.horizon}", *labels])
 
 
-def _require(what: str, value: Any, options: Any) -> Any:
+def _require(what: str, value: str | None, options: Collection[str | None]) -> str | None:
     if value not in options:
         raise ValueError(f"There is no {what} {value!r}. The choices are {list(options)}.")
     return value

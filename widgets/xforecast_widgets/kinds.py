@@ -30,11 +30,9 @@ def columns_by_kind(subject: Subject, step: int | None = None) -> list[Column]:
 
 
 def _across_series(tables: Prepared) -> dict[str, str]:
-    return {
-        f"{getattr(feature, 'variable', None) or tables.response_name}_{label}": _KINDS[
-            type(feature)
-        ]
-        for feature in tables.features
-        if isinstance(feature, EOF | Neighbours | GroupMean)
-        for label in feature.labels
-    }
+    kinds = {}
+    for feature in tables.features:
+        if isinstance(feature, EOF | Neighbours | GroupMean):
+            variable = getattr(feature, "variable", None) or tables.response_name
+            kinds |= {f"{variable}_{label}": _KINDS[type(feature)] for label in feature.labels}
+    return kinds

@@ -72,7 +72,7 @@ def renew(
         return calibrate(fitted, inputs, load_sample(), None, steps)
     before = previous.by_response()
     after = {name: (model, inputs.about(name)) for name, model in fitted.by_response().items()}
-    if all(_still_speaks_for(before[name], *after[name]) for name in after):
+    if all(_errors_still_apply(before[name], *after[name]) for name in after):
         kept = {name: carried_over(before[name], *after[name]) for name in after}
         return fitted.map_models(
             lambda model: replace(model, forecaster=kept[model.needs.response])
@@ -84,7 +84,7 @@ def renew(
     return _calibrated_by(fitted, inputs, sample, stretches, steps)
 
 
-def _still_speaks_for(previous: Fitted, fitted: Fitted, inputs: Inputs) -> bool:
+def _errors_still_apply(previous: Fitted, fitted: Fitted, inputs: Inputs) -> bool:
     """Tell whether the errors of one model were measured on much the same times and series."""
     old, (first, last) = previous.forecaster, previous.training.span
     if not isinstance(old, Calibrated) or inputs.last < last:

@@ -164,7 +164,8 @@ def _other_model(model: FittedModel, fold: Fold, request: Request) -> Fold:
             "Pass a model of the same variable, or its forecasts as a DataArray."
         )
     data = ours.source.data
-    if fold.scored is not None and kept is not None:  # ours has only what our model reads
+    # A cross-validation holds only the variables that its own model reads.
+    if fold.scored is not None and kept is not None:
         lacking = (fitted.variables - set(data.variables)) & set(kept.source.data)
         data = data.merge(kept.source.data[sorted(lacking)], join="left", compat="override")
     inputs = fitted.read(data, ours.history)

@@ -369,7 +369,7 @@ class Evaluation(RestoresWarningFilters, Generic[Model]):
             )
         combined = replace(self, _changes=(*self._changes, Total(dims, shares, is_mean)))
         if view.fold.request.quantiles is not None:
-            combined._views[0].spread_of(view.fold)  # which refuses them now, not at a later call
+            combined._views[0].spread_of(view.fold)  # raises now, as quantiles do not add up
         return combined
 
     def _references(self, baseline: Reference, metric: Metric) -> list[tuple[View, Forecasts]]:

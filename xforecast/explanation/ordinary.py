@@ -81,7 +81,7 @@ class Smoothing:
         mean = series_mean(values - season)
         level = line if self.has_trend else mean
 
-        # Sales swing more when they are higher, and temperatures do not. Let the series say.
+        # Measure how the season grows with the level: it does for sales, not for temperatures.
         rise = np.nan_to_num(trailing_mean(values - season - mean, self.window))
         swing, rest = season * rise, values - season - mean - rise
         growth = series_mean(swing * rest) / (series_mean(swing**2 + 0 * rest) + 1e-300)

@@ -67,7 +67,7 @@ def _terms(what_if: WhatIf, total: Array) -> dict[str, Array]:
         on_top = [total - forecast(*given, *(c for c in causes if c != k)) for k in causes]
         shares = shared_out(np.stack(alone), np.stack(on_top), total - course)
         terms |= dict(zip(causes[1:], shares[1:], strict=True))
-    # What is left is the recent level's share, less the swing that it lent to the season.
+    # The recent level takes what is left, as its effect on the season's size is in that term.
     terms[RECENT_LEVEL] = total - sum(terms.values())
     return terms
 

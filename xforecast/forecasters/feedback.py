@@ -35,7 +35,7 @@ def fed_back(
     ``past_read`` counts the times that a forecast reads, or is None if it reads them all.
     ``computed`` says that the models hold no lazy arrays.
     """
-    # Earlier origins have no data, and no place on the panel of a single round.
+    # Origins before the data cannot be forecast from, so they are skipped.
     early = min(len(range(origins.start, inputs.first, origins.step)), len(origins) - 1)
     first = forecast(inputs, origins[early:])
     if computed and len(origins) > 1 and any(map(is_dask_collection, first.values())):
@@ -53,7 +53,7 @@ def fed_back(
         for at in phases
     ]
     order = np.argsort(np.concatenate([origins[at] for at in phases]))
-    order = np.pad(order, (early, 0), "edge")  # these stand-ins are blanked with the rest
+    order = np.pad(order, (early, 0), "edge")  # fills the skipped origins, which are blanked later
     return {k: np.concatenate([path[k] for path in paths], axis=-1)[..., order] for k in first}
 
 

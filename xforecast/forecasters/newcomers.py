@@ -102,7 +102,8 @@ class Newcomers:
         arrays |= {COUNT: count, EXPECTED: expected, EARLIER: earlier}
         if call.request.samples:
             arrays[KEYS] = self._keys(training, source)
-        final = isinstance(point_forecaster(forecaster), Given)  # they have been through here
+        # Given forecasts come from an earlier run, which has already stood in for new series.
+        final = isinstance(point_forecaster(forecaster), Given)
         kernel = StandingIn(self.likeness, call, zero, self.learns_each, final)
         return kernel, {(NEWCOMERS, k): v for k, v in arrays.items()} | self._traits(source)
 

@@ -89,10 +89,8 @@ class AddingUp:
     def _averaged(self, holder: xr.Dataset, names: Collection[str], where: str) -> xr.Dataset:
         """Average the named variables that differ between series, and keep the others."""
         source = self.inputs.source
-        is_data, holder = (
-            holder is source.data,
-            with_issue_dims(holder, source.data, source.response),
-        )
+        is_data = holder is source.data
+        holder = with_issue_dims(holder, source.data, source.response)
         variables: dict[Hashable, xr.Variable] = {}
         for name in (name for name in names if name in holder.variables):
             variable = holder.variables[name]

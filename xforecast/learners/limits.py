@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from xforecast.learners import traits
 from xforecast.learners.engine import Engine
@@ -73,7 +74,7 @@ def check_size(engine: EstimatorEngine, n_rows: int, n_gathered: int, lazy: bool
         )
 
 
-def _widest(estimator: Any, n_columns: int) -> int:
+def _widest(estimator: BaseEstimator, n_columns: int) -> int:
     """Count the columns of the widest table that a learner builds from its own."""
     widths = [n_columns]
     for part in traits.parts(estimator):

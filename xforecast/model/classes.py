@@ -588,6 +588,6 @@ class DirectForecaster(CompactDirectForecaster):
 def _sample(fitted: Fitted, inputs: Inputs, steps: tuple[int, ...]) -> Inputs:
     """Load the series that a model is calibrated on."""
     if any(model.feeds_back_together(steps) for model in fitted.by_response().values()):
-        # A sample of the series could not do so.
+        # Series that read each other's forecasts must all be there.
         return inputs.with_data(inputs.source.data.compute())
     return sample_series(inputs, fitted.variables)

@@ -152,6 +152,7 @@ def joint_facts(each: Mapping[str, Facts]) -> Facts:
     if not others:
         return first
     shared = [fact for fact in first if all(fact in facts for facts in others)]
+    # A member's line is labelled by its share, and belongs under its own response.
     shared = [(label, text) for label, text in shared if not label.endswith("%")]
     own = [
         (f"{name}: {label}", text)

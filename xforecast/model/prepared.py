@@ -250,7 +250,7 @@ class Prepared(Described, RestoresWarningFilters):
             raise ValueError(f"{time!r} is not a time of the data, from {first} to {last}.")
         described, inputs = self.model or self, self._inputs
         if not described._needs.fields and not described._needs.reads_other_series:
-            inputs = replace(inputs, whole=None, selections=())  # not worth rewinding
+            inputs = replace(inputs, whole=None, selections=())  # nothing reads the other series
         return self._with(
             rewound(inputs, self.times[row], described.leading_predictors), self.model
         )
@@ -355,12 +355,10 @@ class Prepared(Described, RestoresWarningFilters):
         table, origins = self._design.table(step), self._origins(step)
         shown = None if self.model is None else _shown(self.model)
         tolerant = isinstance(shown, Regression) and shown.engine.accepts_missing
-        usable = np.asarray(origins) >= self._plan[0].start + table.first_origin
+        assembly, _, zero = self._plan
+        usable = np.asarray(origins) >= assembly.start + table.first_origin
         if self.model is not None:
-            (first, last), ticks = (
-                self.model._fitted.training.span,
-                np.asarray(origins) + self._plan[2],
-            )
+            (first, last), ticks = self.model._fitted.training.span, np.asarray(origins) + zero
             reaches_out = (ticks - table.first_origin < first) | (ticks + table.last_step > last)
             usable &= ~reaches_out | (ticks + step < first) | (ticks + step > last)
         for column in table.targets if tolerant else table.columns:
@@ -438,8 +436,9 @@ class Prepared(Described, RestoresWarningFilters):
         return {**time_coords(source, np.argsort(self._inputs.ticks)), **series_coords(source)}
 
     def _origins(self, step: int) -> Origins:
-        self._design.place(step)
-        places = as_slice(np.sort(self._inputs.ticks) - self._plan[2] - step)
+        self._design.place(step)  # refuses a step outside the horizon
+        *_, zero = self._plan
+        places = as_slice(np.sort(self._inputs.ticks) - zero - step)
         return range(places.start, places.stop) if isinstance(places, slice) else places
 
 

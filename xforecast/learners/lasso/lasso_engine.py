@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
 from sklearn.base import clone
 
 from xforecast.checks import as_tuple, suggest
 from xforecast.features.columns import WEIGHT
 from xforecast.features.panel import Panel, counted
-from xforecast.learners.engine import Ownership, Parameters
+from xforecast.learners.engine import Outputs, Ownership, Parameters
 from xforecast.learners.lasso.ranked_lasso import RankedLasso, exogenous_weight
 from xforecast.learners.lasso.ranking import (
     lagged_products,
@@ -54,7 +53,7 @@ class RankedLassoEngine(LinearEngine):
         return self
 
     @property
-    def outputs(self) -> dict[str, tuple[tuple[int, ...], DTypeLike]]:
+    def outputs(self) -> Outputs:
         """The coefficients, and how they were chosen."""
         table, lasso = self.tables[0], self.estimator
         own = shapes(len(table.predictors), len(lasso.gammas), lasso.keep_path)
