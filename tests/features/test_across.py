@@ -188,6 +188,12 @@ def test_a_field_too_large_for_one_task_is_fed_back_by_blocks(monkeypatch):
     xr.testing.assert_allclose(lazy.compute(), model.predict(data, steps=2))
 
 
+def test_loading_prepared_data_keeps_the_variable_that_forms_groups():
+    data = field(12).to_dataset().assign(zone=("lon", list("abbab")))
+    prepared = data.direct.prepare("t", response_lags=1, features=[xf.GroupMean("zone")])
+    xr.testing.assert_equal(prepared.compute().table(1), prepared.table(1))
+
+
 def test_group_means_are_those_of_the_values_present():
     data = field(12).assign_coords(zone=("lon", list("abbab")))
     data[4, 0, 0] = np.nan

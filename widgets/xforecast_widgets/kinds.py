@@ -30,7 +30,7 @@ def columns_by_kind(subject: Subject, step: int | None = None) -> list[Column]:
 
 
 def _across_series(tables: Prepared) -> dict[str, str]:
-    kinds = {}
+    kinds: dict[str, str] = {}
     for feature in tables.features:
         if isinstance(feature, EOF | Neighbours | GroupMean):
             variable = getattr(feature, "variable", None) or tables.response_name

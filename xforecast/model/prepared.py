@@ -281,10 +281,9 @@ class Prepared(Described, RestoresWarningFilters):
         learn.
         """
         model, source = self.model, self._inputs.source
-        used = {self.response_name, self._design.weights, *self.predictor_names}
-        used |= set(source.metadata_names)
+        used = {*self._needs.variables, *source.metadata_names}
         if model is not None:
-            used |= {*model.predictor_names, *map(str, model.learner_dims)}
+            used |= {*model._needs.variables, *map(str, model.learner_dims)}
 
         def loaded(data: Data) -> xr.Dataset:
             dataset = as_dataset(data, self.response_name, "history")
