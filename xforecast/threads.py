@@ -18,7 +18,8 @@ import sklearn
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
 
-from xforecast.process_wide import libraries, one_blas_thread
+from xforecast.checks import flag
+from xforecast.process_wide import catcher, libraries, one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -63,13 +64,14 @@ def parallel_map(
 def thread_pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
     """Start threads that have this one's settings. Leaving stops their work, and waits for it."""
     config, errors, stop = sklearn.get_config(), np.geterr(), threading.Event()
-    stops, allowed = (*_stops.get(), stop), n_threads()
+    stops, allowed, catching = (*_stops.get(), stop), n_threads(), catcher.get()
 
     def begin() -> None:
         sklearn.set_config(**config)
         np.seterr(**errors)
         _stops.set(stops)
         _inherited_cap.set(allowed)
+        catcher.set(catching)
 
     pool = ThreadPoolExecutor(n_workers, "xforecast", begin)
     try:
@@ -126,9 +128,9 @@ def _on_cores(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def showing_progress(caption: str | None) -> Iterator[None]:
-    """Let the work inside show a bar with this caption, or no bar for None."""
-    token = _caption.set(caption)
+def showing_progress(caption: str | None, progress: bool = True) -> Iterator[None]:
+    """Let the work inside show a bar, if there is a caption and the user wants ``progress``."""
+    token = _caption.set(caption if flag(progress, "progress") else None)
     try:
         yield
     finally:

@@ -10,10 +10,8 @@ import numpy as np
 from xforecast.blocks.run import map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.evaluation import dependence
-from xforecast.evaluation.past_errors import PastErrors, Stretch, log_offset_of, with_weights
+from xforecast.evaluation.past_errors import PastErrors, Stretch, log_offset_of
 from xforecast.evaluation.widths import fit_widths
-from xforecast.features.design import Design
-from xforecast.features.needs import Needs
 from xforecast.forecasters.calibrated import OWN_EFFECT, Calibrated, point_forecaster
 from xforecast.forecasters.fitted import Fitted
 from xforecast.kernels.profiles import LOADINGS, PROFILE, Profiling, latest_changes
@@ -88,7 +86,7 @@ def carried_over(previous: Fitted, fitted: Fitted, inputs: Inputs) -> Calibrated
     """Give a model the errors that its predecessor measured, in each series' present units."""
     old = previous.forecaster
     assert isinstance(old, Calibrated)
-    n_changes = latest_changes(np.zeros((1, inputs.last - inputs.first + 1))).size
+    n_changes = latest_changes(np.zeros((1, inputs.n_times))).size
     state = _state(fitted, inputs, old.steps[-1], np.zeros((n_changes, len(old.usual_loadings))))
     kept = old.state_for(previous.training, inputs.source)
     for name, for_new_series in (LOADINGS, old.usual_loadings), (OWN_EFFECT, 0):
@@ -101,10 +99,9 @@ def _state(
     fitted: Fitted, inputs: Inputs, last_step: int, to_loadings: np.ndarray
 ) -> dict[str, Array]:
     """Profile every series, in one pass over the response."""
-    design = fitted.needs.designs[0]
-    plain = Design(design.response, (1,), (1,), design.pace)
-    assembly, data, _ = inputs.assemble(Needs((plain,), with_weights(fitted.needs).weights), 1)
-    kernel = Profiling(assembly, last_step, to_loadings, log_offset_of(fitted.needs))
+    needs = fitted.needs
+    assembly, data, _ = inputs.assemble(needs.of_response((1,), needs.training_weights), 1)
+    kernel = Profiling(assembly, last_step, to_loadings, log_offset_of(needs))
     made = map_series(kernel, data)
     profile, loadings = compute([made[PROFILE], made[LOADINGS]])
     return {PROFILE: profile, LOADINGS: loadings, OWN_EFFECT: np.zeros((*data.shape, 2))}

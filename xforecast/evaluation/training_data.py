@@ -15,7 +15,7 @@ from xforecast.blocks.run import map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.checks import as_tuple
 from xforecast.evaluation.reducing import reduce_dims
-from xforecast.features.columns import Origins
+from xforecast.features.columns import Origins, later_by
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.forecasters.baselines import Baseline
@@ -74,7 +74,7 @@ class TrainingData:
     def climatology(self, ticks: xr.Variable) -> xr.Variable:
         """Return what ``learner="climatology"`` would forecast for an array of ticks."""
         source, clock, pace = self.inputs.source, self.inputs.clock, self.fitted.needs.pace
-        plain = Design(source.response, (1,), (), pace)
+        plain = Design.one_step(source.response, pace)
         design = Baseline.named("climatology", plain, len(self._ticks)).design
         distinct, places = np.unique(ticks.values, return_inverse=True)
         trained, wanted = (
@@ -137,16 +137,9 @@ def observe(
     return map_series(kernel, data)[VALUES]
 
 
-def later_by(origins: Origins, by: int) -> Origins:
-    """Add to each origin. A range stays one, so that reading at it copies nothing."""
-    if isinstance(origins, range):
-        return range(origins.start + by, origins.stop + by, origins.step)
-    return origins + by
-
-
 def _response_alone(fitted: Fitted, weights: str | None) -> Needs:
-    response, pace = fitted.needs.response, fitted.needs.pace
-    return Needs((Design(response, (1,), (pace.season,), pace),), weights)
+    """Leave room to read a season before any origin, as the seasonal naive forecast does."""
+    return fitted.needs.of_response((fitted.needs.pace.season,), weights)
 
 
 def _on_values(function: Callable[[np.ndarray], np.ndarray], tile: Tile) -> np.ndarray:

@@ -67,7 +67,7 @@ def _terms(what_if: WhatIf, total: Array) -> dict[str, Array]:
         on_top = [total - forecast(*given, *(c for c in causes if c != k)) for k in causes]
         shares = shared_out(np.stack(alone), np.stack(on_top), total - course)
         terms |= dict(zip(causes[1:], shares[1:], strict=True))
-    # What is left is the recent level's share, less the swing that it lent to the season.
+    # The recent level takes what is left, as its effect on the season's size is in that term.
     terms[RECENT_LEVEL] = total - sum(terms.values())
     return terms
 
@@ -90,7 +90,7 @@ def _origins_of_a_cycle(what_if: WhatIf) -> range:
     if not (n_lacking := len(range(wanted.start, first, wanted.step))):
         return wanted
     if inputs.first > fitted.training.span[0]:
-        n_times = inputs.last - inputs.first + 1
+        n_times = inputs.n_times
         warn(
             f"Telling the season from the level needs {n_times + first - wanted.start:,} times "
             f"with this model, but the data has {n_times:,}. Pass more of the past."

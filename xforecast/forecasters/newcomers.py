@@ -102,7 +102,8 @@ class Newcomers:
         arrays |= {COUNT: count, EXPECTED: expected, EARLIER: earlier}
         if call.request.samples:
             arrays[KEYS] = self._keys(training, source)
-        final = isinstance(point_forecaster(forecaster), Given)  # they have been through here
+        # Given forecasts come from an earlier run, which has already stood in for new series.
+        final = isinstance(point_forecaster(forecaster), Given)
         kernel = StandingIn(self.likeness, call, zero, self.learns_each, final)
         return kernel, {(NEWCOMERS, k): v for k, v in arrays.items()} | self._traits(source)
 
@@ -110,7 +111,7 @@ class Newcomers:
         self, needs: Needs, training: Training, inputs: Inputs, lazy: bool
     ) -> dict[str, Array]:
         likeness, source = self.likeness, inputs.source
-        n_times, season = inputs.last - inputs.first + 1, likeness.season
+        n_times, season = inputs.n_times, likeness.season
         n_recent = min(max(n_times // 4, season, 4), max(2 * season, LONGEST_WINDOW), n_times)
         n_read = max(n_recent + likeness.window + likeness.steps[-1], LEAST_TIMES)
         read = _plans_only(needs, likeness)
@@ -144,7 +145,7 @@ class Newcomers:
 def _likeness(
     needs: Needs, asked: Design, groupby: tuple[str, ...], axes: list[Axis], inputs: Inputs
 ) -> Likeness:
-    source, n_times = inputs.source, inputs.last - inputs.first + 1
+    source, n_times = inputs.source, inputs.n_times
     static = [name for name in dict.fromkeys((*asked.static, *groupby)) if name not in source.dims]
     labelled = [name for name in static if name in (*asked.categorical, *groupby)]
     levels = learn_levels({name: source.array(name, ()) for name in labelled})
@@ -167,7 +168,7 @@ def _plans_only(needs: Needs, likeness: Likeness) -> Needs:
     """Read the response and the plans, at the times that have weight."""
     lags = {name: (lag,) for name, lag in likeness.lags.items()}
     labelled = tuple(name for name, *_ in likeness.events)
-    design = Design(needs.response, (1,), (), needs.pace, leading_lags=lags, categorical=labelled)
+    design = Design.one_step(needs.response, needs.pace, leading_lags=lags, categorical=labelled)
     return Needs((design,), needs.training_weights)
 
 
@@ -196,9 +197,7 @@ def _planned(needs: Needs, source: Source, count: Array) -> Array:
 def _has_values(inputs: Inputs, call: Call, ticks: range) -> Array:
     """Mark the series that have a value at any of the ticks, in the data or its history."""
     needs = call.assembly.needs
-    assembly, data, zero = inputs.assemble(
-        Needs((Design(needs.response, (1,), (), needs.pace),)), 1
-    )
+    assembly, data, zero = inputs.assemble(needs.of_response(), 1)
     found: Any = np.zeros((1,) * len(data.shape), bool)
     for key, slots in assembly.pieces[needs.response]:
         stamped = np.arange(assembly.width)[slots] + zero

@@ -21,7 +21,7 @@ from xforecast.kernels.field_passes import Transforming
 from xforecast.kernels.tiles import Array
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.issue_dims import with_issue_dims
-from xforecast.labels.source import Source, as_dataset
+from xforecast.labels.source import Source, as_dataset, future_as_dataset
 
 TOTAL = "<total>"  # the one series dimension of a level's data, named as no user's is
 #: The labels that training saw in each categorical predictor.
@@ -50,7 +50,7 @@ class AddingUp:
     def filled(self) -> Array:
         """The (*series, time) response with its gaps estimated, so that they dent no total."""
         inputs = self.inputs
-        design = Design(inputs.source.response, (1,), (1,), self.pace, estimates_gaps=True)
+        design = Design.one_step(inputs.source.response, self.pace, (1,), estimates_gaps=True)
         assembly, data, _ = inputs.assemble(Needs((design,)), 1, self.first)
         return map_series(Transforming(assembly, design, inputs.last - self.first + 1), data)[FIELD]
 
@@ -74,8 +74,7 @@ class AddingUp:
             added[where] = self._averaged(holder, predictors, where).assign(summed)
         if inputs.future is not None and predictors:
             # An unnamed array is the one predictor that is read from the future.
-            name = str(getattr(inputs.future, "name", None) or next(iter(predictors)))
-            future = as_dataset(inputs.future, name, "future")
+            future = future_as_dataset(inputs.future, next(iter(predictors)))
             added["future"] = self._averaged(future, predictors, "future")
         if not lazy:
             added = {where: data.compute() for where, data in added.items()}
@@ -90,10 +89,8 @@ class AddingUp:
     def _averaged(self, holder: xr.Dataset, names: Collection[str], where: str) -> xr.Dataset:
         """Average the named variables that differ between series, and keep the others."""
         source = self.inputs.source
-        is_data, holder = (
-            holder is source.data,
-            with_issue_dims(holder, source.data, source.response),
-        )
+        is_data = holder is source.data
+        holder = with_issue_dims(holder, source.data, source.response)
         variables: dict[Hashable, xr.Variable] = {}
         for name in (name for name in names if name in holder.variables):
             variable = holder.variables[name]

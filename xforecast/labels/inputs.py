@@ -29,6 +29,7 @@ from xforecast.labels.source import (
     as_dataset,
     check_numeric,
     find_variable,
+    future_as_dataset,
     labels_of,
 )
 
@@ -81,9 +82,18 @@ class Inputs:
         return int(self.ticks.max())
 
     @property
+    def n_times(self) -> int:
+        """How many ticks lie from `first` to `last`, absent ones included."""
+        return self.last - self.first + 1
+
+    @property
     def end(self) -> int:
         """The latest tick of the data and of any forecasts that are fed back."""
         return int(self.fed_ticks.max(initial=self.last))
+
+    def with_data(self, data: xr.Dataset) -> Inputs:
+        """Put other data in the place of the call's own, with the same response."""
+        return replace(self, source=replace(self.source, data=data))
 
     def about(self, name: str) -> Inputs:
         """Return the same data with another variable as its response."""
@@ -123,13 +133,11 @@ class Inputs:
         data, kept = self.source.data, {*names, *self.source.metadata_names}
         kept |= {name for name, v in data.variables.items() if {*v.dims} <= {*self.source.dims}}
         unnamed = [name for name in data.data_vars if name not in kept]
-        if not unnamed:
-            return self
-        return replace(self, source=replace(self.source, data=data.drop_vars(unnamed)))
+        return self.with_data(data.drop_vars(unnamed)) if unnamed else self
 
     def copied(self) -> Inputs:
         """Copy the data, so that later edits to it cannot reach a model."""
-        return replace(self, source=replace(self.source, data=self.source.data.copy(deep=True)))
+        return self.with_data(self.source.data.copy(deep=True))
 
     def check_frequency(self) -> None:
         """Refuse data that lies on the clock only because it is regularly coarser."""
@@ -230,7 +238,7 @@ class Inputs:
 
     def _holders(self, name: str) -> dict[str, xr.Dataset]:
         """List where issues of a forecast are, the most recent last."""
-        future = None if self.future is None else self._future(name)
+        future = None if self.future is None else future_as_dataset(self.future, name)
         others = {"history": self._earlier[0], "the data": self.source.data, "future": future}
         holders = {k: v for k, v in others.items() if v is not None and name in v.variables}
         return holders or {"the data": self.source.data}
@@ -249,10 +257,6 @@ class Inputs:
             )
         return history, ticks
 
-    def _future(self, name: str) -> xr.Dataset:
-        """Return the future as a Dataset, in which an unnamed array is ``name``."""
-        return as_dataset(self.future, str(getattr(self.future, "name", None) or name), "future")
-
     def _later(self, name: str, needed: np.ndarray, furthest: int) -> Stretch:
         """Find a variable's future, and require the ticks that will be read."""
         if self.future is None:
@@ -260,7 +264,7 @@ class Inputs:
                 f"This forecast reads {name!r} at {listing(self.clock.stamps(needed))}, after the "
                 "data ends. Pass those values as future=."
             )
-        future = self._future(name)
+        future = future_as_dataset(self.future, name)
         variable = find_variable(
             future, name, f"future, which is read at {self.clock.stamp(needed[0])}"
         )

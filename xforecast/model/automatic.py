@@ -26,8 +26,8 @@ from xforecast.forecasters.responses import (
 )
 from xforecast.labels.layout import Layout
 from xforecast.labels.source import Data
-from xforecast.model.classes import DirectForecaster, fit_recipes
-from xforecast.model.fit import read_inputs
+from xforecast.model.classes import DirectForecaster
+from xforecast.model.fit import fit_recipes, read_inputs
 from xforecast.process_wide import restoring_warning_filters
 from xforecast.threads import showing_progress
 
@@ -129,7 +129,7 @@ def auto(
         )
         for name, design in designs.items()
     }
-    with showing_progress("Trying models" if flag(progress, "progress") else None):
+    with showing_progress("Trying models", progress):
         recipes = {name: (search, search.bounds) for name, search in searches.items()}
         model = fit_recipes(recipes, inputs, is_listed(response))
         if len(each) > 1:

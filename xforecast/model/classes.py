@@ -11,7 +11,7 @@ from typing import Any, Self
 import xarray as xr
 
 from xforecast.auto.sampling import sample_series
-from xforecast.checks import flag, listing, one_of
+from xforecast.checks import listing, one_of
 from xforecast.evaluation.folds import Fold
 from xforecast.evaluation.intervals import calibrate, renew
 from xforecast.evaluation.partitions import Partition
@@ -19,24 +19,20 @@ from xforecast.evaluation.result import Evaluation
 from xforecast.evaluation.retraining import cross_validate
 from xforecast.evaluation.several import Evaluations
 from xforecast.explanation.terms import explained
-from xforecast.forecasters.bounds import Bounds
 from xforecast.forecasters.calibrated import Calibration
 from xforecast.forecasters.ensemble import Ensemble
 from xforecast.forecasters.fitted import Fitted
 from xforecast.forecasters.given import unadjusted
 from xforecast.forecasters.predictors_alone import with_blank_responses
-from xforecast.forecasters.protocol import Recipe
 from xforecast.hierarchy.reconciled import reconcile
 from xforecast.kernels.scoring import Metric
 from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.source import Data
 from xforecast.model import calls
-from xforecast.model.arrivals import with_arrivals, with_blanks
+from xforecast.model.arrivals import read_call
 from xforecast.model.calls import Quantiles, read_request
 from xforecast.model.contents import Contents
-from xforecast.process_wide import restoring_warning_filters
-from xforecast.tables.beside import with_tables
 from xforecast.tables.native import Table
 from xforecast.threads import showing_progress
 
@@ -109,7 +105,6 @@ class CompactDirectForecaster(Contents):
         each = self._reading(with_blank_responses(self._fitted, data), future=future)
         return by_response({k: calls.forecast(*v, request) for k, v in each.items()}, self._listed)
 
-    @restoring_warning_filters
     def explain(self, data: Data, *, future: Data | Table | None = None) -> Data:
         """Split the forecast into terms that add up to it. `xf.plot.explanation` draws them.
 
@@ -338,7 +333,6 @@ class CompactDirectForecaster(Contents):
             members += [CompactDirectForecaster(replace(own, forecaster=p)) for p in parts]
         return tuple(members)
 
-    @restoring_warning_filters
     def refit(self, data: Data, *, progress: bool = True) -> DirectForecaster:
         """Train the same recipe on other data, such as the same series with newer times.
 
@@ -367,7 +361,7 @@ class CompactDirectForecaster(Contents):
         """
         fitted = self._fitted
         inputs = self._reading(data)[fitted.needs.response][1].keeping(fitted.variables)
-        with showing_progress("Fitting" if flag(progress, "progress") else None):
+        with showing_progress("Fitting", progress):
             new = fitted.retrained(inputs, afresh=False).with_newcomers(inputs).computed()
             if isinstance(fitted.forecaster, Calibration):
                 steps = fitted.forecaster.steps
@@ -396,7 +390,7 @@ class CompactDirectForecaster(Contents):
         """
         if not self.is_lazy:
             return self
-        with showing_progress("Fitting" if progress else None):
+        with showing_progress("Fitting", progress):
             fitted = self._fitted.computed()
         if (inputs := self._kept_inputs()) is not None:
             fitted.reported(inputs)
@@ -433,10 +427,9 @@ class CompactDirectForecaster(Contents):
             raise TypeError(
                 f"This model forecasts {listing(list(models))}. Pass a Dataset of them."
             )
-        each = {name: with_arrivals(v, v.read(data), future) for name, v in models.items()}
-        each = {name: with_tables(inputs, history, future) for name, inputs in each.items()}
         return {
-            name: (v, v.with_scenarios(with_blanks(v, each[name]))) for name, v in models.items()
+            name: (v, v.with_scenarios(read_call(v, data, history, future)))
+            for name, v in models.items()
         }
 
     def _evaluation(self, windows: Sequence[Mapping[str, Fold]]) -> Evaluation[Any]:
@@ -481,7 +474,6 @@ class DirectForecaster(CompactDirectForecaster):
         """How many times the training data has."""
         return len(self._inputs.source.index)
 
-    @restoring_warning_filters
     def crossval(
         self, partition: Partition | None = None, *, steps: int | None = None, progress: bool = True
     ) -> Evaluation[CompactDirectForecaster]:
@@ -511,12 +503,11 @@ class DirectForecaster(CompactDirectForecaster):
         array([0.5, 0.8, 1. ])
         """
         request = read_request(self._fitted, steps)
-        with showing_progress("Cross-validating" if progress else None):
+        with showing_progress("Cross-validating", progress):
             return self._evaluation(
                 [*cross_validate(self._fitted, self._inputs, partition, request)]
             )
 
-    @restoring_warning_filters
     def calibrate(
         self, partition: Partition | None = None, *, steps: int | None = None, progress: bool = True
     ) -> Self:
@@ -549,12 +540,11 @@ class DirectForecaster(CompactDirectForecaster):
         done = model._fitted.forecaster
         if partition is None and isinstance(done, Calibration) and done.steps == request.steps:
             return model
-        with showing_progress("Calibrating" if progress else None):
+        with showing_progress("Calibrating", progress):
             sample = _sample(model._fitted, self._inputs, request.steps)
             fitted = calibrate(model._fitted, self._inputs, sample, partition, request.steps)
         return replace(model, _fitted=fitted)
 
-    @restoring_warning_filters
     def reconcile(
         self, *levels: str | Iterable[str], method: str = "mint", progress: bool = True
     ) -> Self:
@@ -584,8 +574,8 @@ class DirectForecaster(CompactDirectForecaster):
         >>> model.forecast(jobs).groupby("group").sum().sizes
         Frozen({'time': 6, 'group': 3})
         """
-        model = self.compute(flag(progress, "progress"))
-        with showing_progress("Reconciling" if progress else None):
+        model = self.compute(progress)
+        with showing_progress("Reconciling", progress):
             return replace(model, _fitted=reconcile(model._fitted, self._inputs, levels, method))
 
     def _kept_inputs(self) -> Inputs:
@@ -598,24 +588,6 @@ class DirectForecaster(CompactDirectForecaster):
 def _sample(fitted: Fitted, inputs: Inputs, steps: tuple[int, ...]) -> Inputs:
     """Load the series that a model is calibrated on."""
     if any(model.feeds_back_together(steps) for model in fitted.by_response().values()):
-        # A sample of the series could not do so.
-        return replace(inputs, source=replace(inputs.source, data=inputs.source.data.compute()))
+        # Series that read each other's forecasts must all be there.
+        return inputs.with_data(inputs.source.data.compute())
     return sample_series(inputs, fitted.variables)
-
-
-def fit_recipes(
-    recipes: Mapping[str, tuple[Recipe, Bounds]],
-    inputs: Inputs,
-    listed: bool = False,
-    lazy: bool = False,
-) -> DirectForecaster:
-    """Train each response on the variables that the recipes name, and keep a copy of them."""
-    inputs = inputs.keeping({name for recipe, _ in recipes.values() for name in recipe.variables})
-    first, *others = (
-        Fitted(*recipe.fit(inputs.about(name), lazy), bounds)
-        for name, (recipe, bounds) in recipes.items()
-    )
-    fitted = replace(first, others=tuple(others), listed=listed).with_newcomers(inputs, lazy)
-    if not (lazy and fitted.is_lazy):
-        fitted = fitted.reported(inputs)
-    return DirectForecaster(fitted, inputs.copied())

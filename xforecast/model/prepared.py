@@ -32,17 +32,18 @@ from xforecast.labels.datasets import by_response
 from xforecast.labels.inputs import Inputs
 from xforecast.labels.moving import Indexer
 from xforecast.labels.results import labelled, series_coords, stamps_like, time_coords
-from xforecast.labels.source import Data, as_dataset
+from xforecast.labels.source import Data, as_dataset, future_as_dataset
 from xforecast.model.classes import CompactDirectForecaster
 from xforecast.model.description import Described, joint_facts, model_facts, request_facts
 from xforecast.model.fit import read_inputs
 from xforecast.model.rewinding import rewound
 from xforecast.model.subsets import select_inputs, select_model
-from xforecast.process_wide import restoring_warning_filters
+from xforecast.process_wide import RestoresWarningFilters, restoring_warning_filters
 from xforecast.tables.beside import with_tables
 from xforecast.tables.native import Table
 
 
+@restoring_warning_filters
 def prepare(
     data: Data,
     model: CompactDirectForecaster | Responses = None,
@@ -85,8 +86,7 @@ def prepare(
                 f"The model already sets {', '.join(arguments)}. Pass one or the other."
             )
         if isinstance(future, xr.DataArray):
-            unnamed = next(iter(model.leading_predictors), "future")
-            future = as_dataset(future, str(future.name or unnamed), "future")
+            future = future_as_dataset(future, next(iter(model.leading_predictors), "future"))
         each = {
             name: _for_model(inputs, model[name])
             for name, (_, inputs) in model._reading(data, history, future).items()
@@ -114,7 +114,7 @@ def _joined(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prepared(Described):
+class Prepared(Described, RestoresWarningFilters):
     """Data with a description of its columns, from ``ds.direct.prepare``.
 
     It has a model's properties for what was asked and built, such as ``horizon`` and
@@ -208,9 +208,9 @@ class Prepared(Described):
         seen: Array = np.array(False)
         if self.model is not None:
             training = self.model._fitted.training
-            had = training.has_data
-            had = np.ones(had.shape, bool) if is_dask_collection(had) else had
-            seen = training.layout.per_series_for(had, source, absent=False)
+            if is_dask_collection(training.has_data):
+                training = replace(training, has_data=np.ones(training.has_data.shape, bool))
+            seen = training.has_data_for(source)
         marks = labelled(source, np.broadcast_to(seen, source.shape), ())
         return xr.DataArray(marks, series_coords(source)).rename("seen_in_training")
 
@@ -250,7 +250,7 @@ class Prepared(Described):
             raise ValueError(f"{time!r} is not a time of the data, from {first} to {last}.")
         described, inputs = self.model or self, self._inputs
         if not described._needs.fields and not described._needs.reads_other_series:
-            inputs = replace(inputs, whole=None, selections=())  # not worth rewinding
+            inputs = replace(inputs, whole=None, selections=())  # nothing reads the other series
         return self._with(
             rewound(inputs, self.times[row], described.leading_predictors), self.model
         )
@@ -281,10 +281,9 @@ class Prepared(Described):
         learn.
         """
         model, source = self.model, self._inputs.source
-        used = {self.response_name, self._design.weights, *self.predictor_names}
-        used |= set(source.metadata_names)
+        used = {*self._needs.variables, *source.metadata_names}
         if model is not None:
-            used |= {*model.predictor_names, *map(str, model.learner_dims)}
+            used |= {*model._needs.variables, *map(str, model.learner_dims)}
 
         def loaded(data: Data) -> xr.Dataset:
             dataset = as_dataset(data, self.response_name, "history")
@@ -327,7 +326,6 @@ class Prepared(Described):
         values = {column.name: column.read(channels, origins) for column in self.columns(step)}
         return pd.DataFrame(values, self.times[rows])
 
-    @restoring_warning_filters
     def table(self, step: int) -> xr.Dataset:
         """Return what the learner of a step sees, stamped at the target time.
 
@@ -356,12 +354,10 @@ class Prepared(Described):
         table, origins = self._design.table(step), self._origins(step)
         shown = None if self.model is None else _shown(self.model)
         tolerant = isinstance(shown, Regression) and shown.engine.accepts_missing
-        usable = np.asarray(origins) >= self._plan[0].start + table.first_origin
+        assembly, _, zero = self._plan
+        usable = np.asarray(origins) >= assembly.start + table.first_origin
         if self.model is not None:
-            (first, last), ticks = (
-                self.model._fitted.training.span,
-                np.asarray(origins) + self._plan[2],
-            )
+            (first, last), ticks = self.model._fitted.training.span, np.asarray(origins) + zero
             reaches_out = (ticks - table.first_origin < first) | (ticks + table.last_step > last)
             usable &= ~reaches_out | (ticks + step < first) | (ticks + step > last)
         for column in table.targets if tolerant else table.columns:
@@ -439,8 +435,9 @@ class Prepared(Described):
         return {**time_coords(source, np.argsort(self._inputs.ticks)), **series_coords(source)}
 
     def _origins(self, step: int) -> Origins:
-        self._design.place(step)
-        places = as_slice(np.sort(self._inputs.ticks) - self._plan[2] - step)
+        self._design.place(step)  # refuses a step outside the horizon
+        *_, zero = self._plan
+        places = as_slice(np.sort(self._inputs.ticks) - zero - step)
         return range(places.start, places.stop) if isinstance(places, slice) else places
 
 
@@ -492,7 +489,6 @@ class PreparedResponses(Prepared):
         frames = pd.concat([one.frame(step, rows) for one in self._each.values()], axis=1)
         return frames.loc[:, ~frames.columns.duplicated()][[c.name for c in self.columns(step)]]
 
-    @restoring_warning_filters
     def table(self, step: int) -> xr.Dataset:
         """Return `columns` as a Dataset. A shared name has the values that the first one sees."""
         tables = xr.merge([one.table(step) for one in self._each.values()], "override", "override")

@@ -11,7 +11,8 @@ import xarray as xr
 from xforecast.checks import one_of, whole_number
 from xforecast.plot.arrays import (
     SPREAD_DIMS,
-    by_step,
+    in_time_order,
+    labelled_steps,
     only_dims,
     require_array,
     same_series,
@@ -29,6 +30,7 @@ from xforecast.plot.canvas import (
     selection,
 )
 from xforecast.plot.timeaxis import label_times, positions
+from xforecast.process_wide import restoring_warning_filters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,6 +41,7 @@ N_PATHS = 5
 _ONE_SERIES = "Select one series with .sel, or draw several with xf.plot.panels."
 
 
+@restoring_warning_filters
 def forecast(
     history: xr.Dataset | xr.DataArray, forecast: xr.DataArray, *, ax: Axes | None = None
 ) -> Axes:
@@ -78,6 +81,7 @@ def forecast(
     return ax
 
 
+@restoring_warning_filters
 def panels(
     history: xr.Dataset | xr.DataArray,
     forecast: xr.DataArray,
@@ -136,6 +140,7 @@ def panels(
     return used
 
 
+@restoring_warning_filters
 def predicted(
     observed: xr.Dataset | xr.DataArray,
     predicted: xr.DataArray,
@@ -186,18 +191,13 @@ def predicted(
         raise ValueError("A scatter shows one value per time. Select one with .sel(quantile=0.5).")
     elif "sample" in predicted.dims:
         raise ValueError("A scatter shows one value per time. Take .mean('sample') first.")
-    predicted = predicted.sortby(dim)
+    predicted = in_time_order(predicted, dim)
     truth = only_dims(same_series(observed, predicted, dim), predicted.dims, _ONE_SERIES)
     if dim in truth.indexes:
         if not predicted.get_index(dim).isin(truth.indexes[dim]).any():
             raise ValueError("No predicted time was observed. Draw those with xf.plot.forecast.")
         truth = truth.reindex({dim: predicted.get_index(dim)})
-    if "horizon" in predicted.dims:
-        ends = sorted(set(predicted["horizon"].values[[0, -1]].tolist()))
-        parts = by_step(predicted, ends if step is None else step)
-    else:
-        parts = [predicted] if step is None else by_step(predicted, step)
-    steps = {_step_label(part): part for part in parts}
+    steps = labelled_steps(predicted, step, "predicted")
     if kind == "scatter":
         ax = one_axes(ax, (4.2, 4))
         _draw_scatter(ax, truth.compute(), steps)
@@ -225,14 +225,9 @@ def _series_name(label: xr.DataArray) -> str:
     return f"{label.name} = " * (label.dtype.kind in "fiu") + label_text(label)
 
 
-def _step_label(part: xr.DataArray) -> str:
-    has_step = "horizon" in part.coords and not part["horizon"].ndim
-    return f"step {part['horizon'].item()}" if has_step else "predicted"
-
-
 def _draw_forecast(ax: Axes, observed: xr.DataArray, ahead: xr.DataArray, dim: Hashable) -> None:
-    _draw_line(ax, observed.sortby(dim), dim, "observed", color=OBSERVED_COLOR)
-    ahead = ahead.sortby(dim).compute()
+    _draw_line(ax, in_time_order(observed, dim), dim, "observed", color=OBSERVED_COLOR)
+    ahead = in_time_order(ahead, dim).compute()
     _draw_fan(ax, ahead, dim, "forecast")
     if "sample" in ahead.dims:
         paths, color = ahead.transpose(dim, "sample").values[:, :N_PATHS], ax.lines[-1].get_color()

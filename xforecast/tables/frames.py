@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from xforecast.labels.clock_finding import Frequency
+from xforecast.process_wide import restoring_warning_filters
 from xforecast.tables import absent, grid, wide
 from xforecast.tables.dates import DateReader
 from xforecast.tables.lookup import (
@@ -21,6 +22,7 @@ from xforecast.tables.lookup import (
 from xforecast.tables.native import Table, as_pandas, only_date_column
 
 
+@restoring_warning_filters
 def from_frame(
     frame: Table,
     time: Names = None,
@@ -62,7 +64,8 @@ def from_frame(
         Its labels look like ``north/7``, and the keys are coordinates along it.
     fill : dict, optional
         What absent rows hold, from each series' first row to the table's last time, such as
-        ``{"sales": 0, "price": "ffill"}``: a value, ``"ffill"`` for the last one known, or None.
+        ``{"sales": 0}``: a value, None, or ``"ffill"`` for the last one known. That sees a new
+        price only at the next sale, which can reverse its effect, so prefer a full price list.
         Other columns are copied from series that share them, as a holiday is shared. Blanks in
         the rows of a long table stay missing. ``{}`` says that absent rows are unknown.
     freq : str, int or offset, optional
