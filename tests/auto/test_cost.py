@@ -1,14 +1,16 @@
 """What keeps ``auto`` and its refit cheap, counted and not timed."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import xforecast as xf
-from xforecast.auto import candidates, sampling
+from xforecast.auto import candidates, heats, sampling, search
 from xforecast.forecasters.regression import RegressionRecipe
 from xforecast.kernels.blending import blended
+from xforecast.learners.linear import solve
 
 OWN = [{"response_lags": 1}, {"response_lags": 3, "pool": ...}]
 
@@ -96,3 +98,43 @@ def test_blending_is_a_trimmed_mean_of_the_votes(central):
         trimmed = round(len(cast) * (1 - central) / 2)
         expected.append(cast[trimmed : len(cast) - trimmed].mean())
     np.testing.assert_allclose(blended(list(made), list(votes), central), expected)
+
+
+def test_trees_that_lose_their_heat_cost_one_learner(monkeypatch):
+    fit, fitted = xf.BoostedRidge.fit, []
+    monkeypatch.setattr(xf.BoostedRidge, "fit", lambda *a: fitted.append(1) or fit(*a))
+    rising = noise(300) + 1.02 ** np.arange(300)[:, None]
+    board = rising.direct.auto(horizon=12).leaderboard
+    assert len(fitted) == 1
+    assert not board.index.str.contains("boosted").any()
+
+
+@pytest.mark.parametrize("horizon", [1, 4, 12, [2, 9, 10, 11, 12, 13, 14, 30]])
+def test_a_heat_and_its_final_make_the_forecasts_of_one_whole_trial(monkeypatch, horizon):
+    compared = []
+
+    def compare(trial, slow):
+        heats.add_finalists(trial, slow)
+        for entry in slow:
+            np.testing.assert_allclose(trial.forecasts[entry.name], trial.forecast(entry))
+            compared.append(entry)
+
+    monkeypatch.setattr(heats, "MOST_AHEAD", 99)
+    monkeypatch.setattr(search, "add_finalists", compare)
+    noise(300).direct.auto(horizon=horizon, across_series=False)
+    assert compared
+
+
+def test_the_number_of_cores_does_not_change_the_choice():
+    data = noise(200, 5).cumsum("time")
+    with joblib.parallel_config(n_jobs=1):
+        alone = data.direct.auto(horizon=3)
+    pd.testing.assert_frame_equal(data.direct.auto(horizon=3).leaderboard, alone.leaderboard)
+
+
+def test_sparse_series_do_not_need_the_solver_of_singular_systems(monkeypatch):
+    monkeypatch.delattr(solve, "_smallest_solution")
+    sales = xr.zeros_like(noise(30, 2))
+    sales[2, 0] = sales[20, 1] = 1  # the first is read as a lag, but is never a target
+    forecast = sales.direct.fit(horizon=3, response_lags=9).forecast(sales)
+    assert ((forecast >= 0) & (forecast < 0.5)).all()

@@ -12,7 +12,7 @@ from xforecast.features.differences import Difference, WindowCenter
 from xforecast.features.powers import BoxCox, Log
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.features.transforms import Standardize
-from xforecast.features.trends import Anomaly, Detrend
+from xforecast.features.trends import Anomaly, Detrend, anomaly_of
 from xforecast.features.windows import Rolling
 from xforecast.labels.layout import Pool
 
@@ -105,11 +105,7 @@ class Catalogue:
         if not cycles:
             return
         named = "cycle of " + " and ".join(f"{period:.4g}" for period in cycles)
-        # A period that is no whole number of steps has no places to average, so it gets a curve.
-        removed = [
-            Anomaly(p, None if p == round(p) <= 400 else min(int(p // 4), 6) or 1) for p in cycles
-        ]
-        removed = [*self._anomalies, *removed]
+        removed = [*self._anomalies, *(anomaly_of(period, MOST_DENSE_LAGS) for period in cycles)]
         own, whole = self._lags(self._cycle), self._lags(round(max(*cycles, self._cycle)))
         yield Candidate(f"per series: {named}, as lags", whole, [self._centre])
         yield Candidate(f"per series: {named}, as anomalies", own, removed, self._smooth)
@@ -175,14 +171,11 @@ class Catalogue:
         asked, survey, (power, named) = self.asked, self.survey, self._power
         if not (names := self._drivers):
             return
-        # Lags that are no shorter than the horizon ask nothing more of future=.
-        periods = [period for period in (survey.season, survey.long_season) if period > 1]
-        lags = {-(-asked.horizon[-1] // period) * period for period in periods}
+        lags = self._cycles_back
         lags |= {min(lags) + survey.season} if lags else set()
         older = {lag for lag in lags if lag < self.longest_lag}
         leading = {name: (0, *sorted(older)) for name in names if asked.leading_lags[name] == (0,)}
-        windows = dict.fromkeys((1, self._centre.window or 1))
-        levels = [Rolling(window, "mean", name, 1) for name in names for window in windows]
+        levels = self._driver_levels
         turns, centred = self._turns(survey.long_season), [*power, self._centre]
         name = "predictors at matching lags"
         yield Candidate(f"per series: {named}{name}", turns, centred, levels, leading=leading)
@@ -223,6 +216,18 @@ class Catalogue:
     def _drivers(self) -> list[str]:
         """The leading predictors that are numbers."""
         return [name for name in self.asked.known_ahead if name not in self.asked.categorical]
+
+    @property
+    def _driver_levels(self) -> list[Rolling]:
+        """Their latest values, and their means over the window that centres the response."""
+        windows = dict.fromkeys((1, self._centre.window or 1))
+        return [Rolling(window, "mean", name, 1) for name in self._drivers for window in windows]
+
+    @property
+    def _cycles_back(self) -> set[int]:
+        """The fewest whole cycles that span the horizon, as lags that ask no more of future=."""
+        periods = [period for period in (self.survey.season, self.survey.long_season) if period > 1]
+        return {-(-self.asked.horizon[-1] // period) * period for period in periods}
 
     @property
     def _cycle(self) -> int:

@@ -12,7 +12,6 @@ from xforecast.auto.candidates import Candidate, Catalogue
 from xforecast.features.design import Feature, Lags
 from xforecast.features.seasons import Calendar, Fourier
 from xforecast.features.transforms import Standardize
-from xforecast.features.windows import Rolling
 
 MOST_DRIVERS = 6  # with more, trees would have too many columns to search
 
@@ -32,9 +31,7 @@ class CatalogueWithDrivers(Catalogue):
         if not (drivers and self._boosts and self._anomalies) or survey.lumpy:
             return
         power, named = self._power
-        windows = dict.fromkeys((1, self._centre.window or 1))
-        features: list[Feature] = [Rolling(n, "mean", name, 1) for name in drivers for n in windows]
-        features += [*self._smooth, *self._calendar]
+        features: list[Feature] = [*self._driver_levels, *self._smooth, *self._calendar]
         if survey.season > 1 and Calendar("season") not in features:
             features.append(Fourier(survey.season))
         lags = self._driver_lags(len(drivers))
@@ -57,9 +54,7 @@ class CatalogueWithDrivers(Catalogue):
 
     def _driver_lags(self, n_drivers: int) -> Lags:
         """Take whole cycles back, and doubling lags within one. None asks more of ``future=``."""
-        survey, horizon = self.survey, self.asked.horizon
-        periods = [period for period in (survey.season, survey.long_season) if period > 1]
-        lags = {0, *(-(-horizon[-1] // period) * period for period in periods)}
+        horizon, lags = self.asked.horizon, {0, *self._cycles_back}
         if len(horizon) == horizon[-1] and n_drivers <= MOST_DRIVERS:
             lags |= {2**power for power in range((self._cycle - 1).bit_length())}
         return tuple(sorted(lag for lag in lags if lag < self.longest_lag))

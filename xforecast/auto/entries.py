@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Literal
+
+import numpy as np
 
 from xforecast.auto.candidates import Candidate
 from xforecast.auto.survey import Survey
@@ -25,6 +29,9 @@ BOOSTED_ROWS = 60_000  # for each learner
 MOST_ROWS = 20_000_000  # over all steps, if each has columns of its own; more are thinned
 RESPONSE_LAGS = 4  # of each other response
 
+#: A light candidate reads only its own series and has a linear learner or none. Trees are slow.
+Effort = Literal["light", "slow", "unknown"]
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -34,12 +41,19 @@ class Entry:
     recipe: SingleRecipe
     recent: int | None = None  # how many of the last times it trains on
     thinning: float | None = None  # if set, how far apart the steps that have learners grow
+    effort: Effort = "unknown"
 
     def for_steps(self, steps: Lags) -> Recipe:
         """Return the recipe for a horizon."""
         fitted = steps if self.thinning is None else thinned_steps(steps, self.thinning)
         recipe = replace(self.recipe, design=replace(self.recipe.design, horizon=fitted))
         return recipe if fitted == steps else ThinnedRecipe(recipe, steps)
+
+    def middle_steps(self, steps: Lags) -> Lags:
+        """Return the steps that share the learner of the middle one."""
+        fitted = steps if self.thinning is None else thinned_steps(steps, self.thinning)
+        learners = np.searchsorted(fitted, steps)
+        return tuple(compress(steps, learners == learners[(len(steps) - 1) // 2]))
 
     def times_needed(self, last_step: int) -> int:
         """Count the times that training needs for one row, or with no learner one forecast."""
@@ -70,7 +84,8 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
     )
     own = replace(own, horizon=asked.horizon, weights=asked.weights)
     if candidate.learner in BASELINES:
-        return Entry(candidate.name, Baseline.named(candidate.learner, own, survey.length))
+        baseline = Baseline.named(candidate.learner, own, survey.length)
+        return Entry(candidate.name, baseline, effort="light")
     design = replace(
         asked,
         response_lags=own.response_lags,
@@ -117,7 +132,8 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
         candidate.groupby,
         sample=BOOSTED_ROWS if boosted else None,
     )
-    return Entry(candidate.name, recipe, candidate.recent, thinning)
+    effort: Effort = "slow" if boosted else "unknown" if design.across else "light"
+    return Entry(candidate.name, recipe, candidate.recent, thinning, effort)
 
 
 def _sharing_members(candidate: Candidate, source: Source) -> Pool:
@@ -131,7 +147,7 @@ def _without_repeats(asked: Design, own: Design) -> tuple[Feature, ...]:
     """Join the features, leaving out a candidate's own where the user's give the same columns."""
 
     def names(features: tuple[Feature, ...]) -> set[str]:
-        design = Design(asked.response, (1,), (), own.pace, features=features)
+        design = Design.one_step(asked.response, own.pace, features=features)
         return {column.name for column in design.all_predictors}
 
     taken = names(asked.features)

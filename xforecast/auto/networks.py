@@ -96,7 +96,7 @@ def _forecasts(network: ZeroShot, trial: Trial, series: np.ndarray, origins: ran
     chosen = np.isin(np.arange(len(trial.observed)), series)
     mask = xr.Variable(source.dims, chosen.reshape([source.data.sizes[d] for d in source.dims]))
     data = source.data.assign({source.response: source.variable.where(mask)})  # NaN costs nothing
-    inputs = replace(trial.inputs, source=replace(source, data=data))
+    inputs = trial.inputs.with_data(data)
     design = replace(network.design, horizon=tuple(range(1, trial.steps[-1] + 1)))
     context = min(network.context, LONGEST_CONTEXT)
     fitted = Fitted(

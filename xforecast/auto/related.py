@@ -94,7 +94,7 @@ def _gain(trial: Trial, family: Family) -> float:
 
 
 def _errors(trial: Trial, name: str) -> np.ndarray:
-    return (trial.forecasts[name] - trial.observed) / trial.scale
+    return trial.scaled_errors(trial.forecasts[name])
 
 
 @dataclass(frozen=True)

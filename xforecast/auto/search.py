@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from dask.base import is_dask_collection
 
 from xforecast.auto.candidates import Candidate
 from xforecast.auto.drivers import CatalogueWithDrivers
 from xforecast.auto.entries import Entry, entry_for
+from xforecast.auto.heats import add_finalists
 from xforecast.auto.networks import with_networks
 from xforecast.auto.related import Related, best_first, try_related, with_field_share
 from xforecast.auto.sampling import sample_series
@@ -29,8 +34,9 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.assembly import refuse_infinite
 from xforecast.labels.inputs import Inputs
-from xforecast.learners.estimator_engine import LearnerError
-from xforecast.threads import progress_bar, showing_progress
+from xforecast.threads import parallel_map, progress_bar, showing_progress
+
+Result = TypeVar("Result")
 
 MOST_TIMES = 20_000  # built-in candidates learn from this many last times, or thirty horizons
 LAST_RESORT = 1e-9  # naive's least share, which counts only where no other member has a forecast
@@ -56,8 +62,8 @@ class Search:
 
     def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Forecaster, Training]:
         """Score, share out, fit and calibrate."""
-        horizon, longest = self.design.horizon, self._longest(inputs)
-        sample = sample_series(most_recent(inputs, longest), self.variables)
+        horizon = self.design.horizon
+        sample = sample_series(most_recent(inputs, self._longest(inputs)), self.variables)
         values = _on_clock(sample, self.design.weights)
         has_data = ~np.isnan(values).all(axis=-1)
         if not has_data.any():
@@ -74,16 +80,20 @@ class Search:
         offered = self._offered(inputs, shorter, trial)
         entries = self._entries(offered, inputs, shorter, trial)
         networks = {k: e.recipe for k, e in entries.items() if isinstance(e.recipe, ZeroShot)}
+        voters = {name: entry for name, entry in entries.items() if name not in networks}
+        slow = [entry for entry in voters.values() if entry.effort == "slow"]
+        others = [entry for entry in voters.values() if entry.effort != "slow"]
 
         def score_related(candidate: Candidate) -> None:
             entries[candidate.name] = entry_for(candidate, self.design, inputs, shorter)
-            _score(entries[candidate.name], trial)
+            trial.keep(candidate.name, trial.forecast(entries[candidate.name]))
 
-        with progress_bar(len(entries) + 2) as advance, showing_progress(None):
-            voters = {name: entry for name, entry in entries.items() if name not in networks}
-            for entry in voters.values():
-                _score(entry, trial)
+        with progress_bar(len(others) + len(networks) + 3) as advance, showing_progress(None):
+            for name, made in _for_each(trial.forecast, others):
+                trial.keep(name, made)
                 advance()
+            add_finalists(trial, slow)
+            advance()
             facts = shorter, self.design, inputs.source, self.groupby, trial.n_held / horizon[-1]
             related = Related(best_first(offered, trial), *facts, self.across_series)
             of_field = try_related(related, trial, score_related)
@@ -93,25 +103,33 @@ class Search:
             board = with_networks(board, networks, trial, stretches)
             for _ in networks:
                 advance()
-            shares = board.share[board.share > 0].sort_values(ascending=False, kind="stable")
-            chosen = [entries[name] for name in shares.index]
-            recent = tuple(entry.recent or longest for entry in chosen)
-            members = [
-                entry.for_steps(horizon).fit(most_recent(inputs, count))[0]
-                for entry, count in zip(chosen, recent, strict=True)
-            ]
-            ensemble = Ensemble(
-                tuple(shares),
-                board,
-                self,
-                recent=recent,
-                central=survey.central,
-                parts=tuple(members),
-            )
+            ensemble = self._ensemble(board, entries, inputs, trial)
             fitted = Fitted(ensemble, ensemble.measured(inputs), self.bounds).computed()
             fitted = calibrated_on(fitted, inputs, sample, stretches)
             advance()
         return fitted.forecaster, fitted.training
+
+    def _ensemble(
+        self, board: pd.DataFrame, entries: dict[str, Entry], inputs: Inputs, trial: Trial
+    ) -> Ensemble:
+        """Fit the candidates that have a share, on all series and the latest times."""
+        shares = board.share[board.share > 0].sort_values(ascending=False, kind="stable")
+        recent = {name: entries[name].recent or self._longest(inputs) for name in shares.index}
+
+        def train(entry: Entry) -> Forecaster:
+            times = most_recent(inputs, recent[entry.name])
+            return entry.for_steps(self.design.horizon).fit(times)[0]
+
+        small = trial.has_all_series and not is_dask_collection(inputs.source.data)
+        members = dict(_for_each(train, [entries[name] for name in recent], small))
+        return Ensemble(
+            tuple(shares),
+            board,
+            self,
+            recent=tuple(recent.values()),
+            central=trial.survey.central,
+            parts=tuple(members[name] for name in recent),
+        )
 
     def _longest(self, inputs: Inputs) -> int | None:
         """Limit how many times are learnt from, unless the user's choices may need them all."""
@@ -170,20 +188,20 @@ class Search:
         return board
 
 
-def _score(entry: Entry, trial: Trial) -> None:
-    try:
-        trial.add(entry)
-    except (ValueError, LearnerError) as error:
-        raise type(error)(
-            f"The candidate {entry.name!r} failed when tried on the first {trial.n_trained:,} "
-            f"times: {error}"
-        ) from error
+def _for_each(
+    work: Callable[[Entry], Result], entries: Sequence[Entry], small: bool = True
+) -> Iterator[tuple[str, Result]]:
+    """Yield names and results. On ``small`` data, light entries run side by side."""
+    light = {entry.name: entry for entry in entries if small and entry.effort == "light"}
+    with closing(parallel_map(work, list(light.values()))) as results:
+        yield from zip(light, results, strict=True)
+    yield from ((entry.name, work(entry)) for entry in entries if entry.name not in light)
 
 
 def _on_clock(inputs: Inputs, weights: str | None) -> np.ndarray:
     """Return the response as (series, time), with absent stamps and outages missing."""
     source = inputs.source
-    values = np.full((math.prod(source.shape), inputs.last - inputs.first + 1), np.nan)
+    values = np.full((math.prod(source.shape), inputs.n_times), np.nan)
     response = source.array(source.response, (source.dim,))
     if weights is not None:
         response = counted(response, source.array(weights, (source.dim,)))

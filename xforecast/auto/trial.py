@@ -21,6 +21,8 @@ from xforecast.kernels.fitting import naive_error
 from xforecast.kernels.forecasting import VALUES
 from xforecast.kernels.requests import Request
 from xforecast.labels.inputs import Inputs
+from xforecast.learners.estimator_engine import LearnerError
+from xforecast.threads import parallel_map
 
 SCORED_VALUES = 200_000
 MOST_STEPS = 32  # of a longer horizon, only some are scored
@@ -44,6 +46,7 @@ class Trial:
     ) -> None:
         self.inputs, self.bounds, self.survey = inputs, bounds, survey
         self.most_members = affordable_members(len(values) / n_series)
+        self.has_all_series = len(values) == n_series
         n_times = values.shape[-1]
         furthest = max(n_times // 3, 1)
         steps = tuple(step for step in horizon if step <= furthest) or (furthest,)
@@ -62,20 +65,34 @@ class Trial:
         self.scale = np.where(scale > 0, scale, np.nan) if (scale > 0).any() else 1.0
         self.forecasts: dict[str, np.ndarray] = {}
 
-    def add(self, entry: Entry) -> None:
-        """Fit a candidate without the held times, and keep its forecasts of them if it has any."""
-        if not self.origins or not (self.inputs.ticks <= self.origins[0]).any():
-            return
+    def forecast(self, entry: Entry, steps: Lags | None = None) -> np.ndarray:
+        """Fit a candidate without the held times, and forecast them, at all steps or some."""
+        made, steps = np.full(self.observed.shape, np.nan), self.steps if steps is None else steps
+        if not (steps and self.origins and (self.inputs.ticks <= self.origins[0]).any()):
+            return made
         training = self.inputs.between(range(self.inputs.first, self.origins[0] + 1))
         training = most_recent(training, entry.recent)
-        if entry.times_needed(self.steps[-1]) > training.last - training.first + 1:
-            return
-        forecaster, facts = entry.for_steps(self.steps).fit(training)
-        fitted = Fitted(forecaster, facts, self.bounds)
-        made = fitted.run(self.inputs, self.origins, Request(self.steps), quiet=True)[VALUES]
-        made = made.reshape(self.observed.shape)
-        if np.isfinite((made - self.observed) / self.scale).any():
-            self.forecasts[entry.name] = made
+        if entry.times_needed(self.steps[-1]) > training.n_times:
+            return made
+        try:
+            fitted = Fitted(*entry.for_steps(steps).fit(training), self.bounds)
+            values = fitted.run(self.inputs, self.origins, Request(steps), quiet=True)[VALUES]
+        except (ValueError, LearnerError) as error:
+            raise type(error)(
+                f"The candidate {entry.name!r} failed when tried on the first {self.n_trained:,} "
+                f"times: {error}"
+            ) from error
+        made[:, np.searchsorted(self.steps, steps)] = values.reshape(len(made), len(steps), -1)
+        return made
+
+    def keep(self, name: str, made: np.ndarray) -> None:
+        """Enter a candidate's forecasts, if any of them can be scored."""
+        if np.isfinite(self.scaled_errors(made)).any():
+            self.forecasts[name] = made
+
+    def scaled_errors(self, made: np.ndarray) -> np.ndarray:
+        """Divide the errors of (series, step, origin) forecasts by each series' naive error."""
+        return (made - self.observed) / self.scale
 
     def leaderboard(self) -> pd.DataFrame:
         """Return each candidate's MASE, bias and share, best first."""
@@ -102,15 +119,17 @@ class Trial:
         if not self.forecasts or self.steps[0] not in horizon:
             return []
         made, middle = list(self.forecasts.values()), len(self.origins) // 2
-        halves, combined = (slice(middle), slice(middle, None)), np.empty(self.observed.shape)
-        for judged, other in halves, halves[::-1]:
+
+        def combined_by(judged: slice, other: slice) -> np.ndarray:
             errors, series, stretch = self._errors(other)
-            shares = np.ones(len(made))
-            if errors.size:
-                shares = self._vote(errors, series, stretch) + 1e-9
-            combined[..., judged] = blended(
-                [part[..., judged] for part in made], list(shares), self.survey.central
+            shares = (
+                self._vote(errors, series, stretch) + 1e-9 if errors.size else np.ones(len(made))
             )
+            return blended([part[..., judged] for part in made], list(shares), self.survey.central)
+
+        halves = slice(middle), slice(middle, None)
+        parts = parallel_map(lambda pair: combined_by(*pair), [halves, halves[::-1]])
+        combined = np.concatenate(list(parts), axis=-1)
         chosen = [name for name in self.forecasts if final[name] > 0]
         members, votes = [self.forecasts[name] for name in chosen], list(final[chosen])
         apart = disagreement(members, votes, blended(members, votes, self.survey.central))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from xforecast.features.differences import Difference
 from xforecast.features.seasons import CYCLE_DAYS, Calendar, Fourier, Pace
-from xforecast.features.trends import Anomaly
+from xforecast.features.trends import Anomaly, anomaly_of
 from xforecast.forecasters.protocol import Forecaster
 from xforecast.forecasters.zero_shot import ZeroShot
 
@@ -25,7 +25,7 @@ def cycles_of(forecasters: Sequence[Forecaster]) -> list[Anomaly]:
     pace, designs = forecasters[0].needs.pace, [d for f in forecasters for d in f.needs.designs]
     removed = [t for design in designs for t in design.value_transforms if isinstance(t, Anomaly)]
     periods = [p for f in forecasters for p in _periods_read(f) if pace.steps_in(p) >= 1.5]
-    cycles = dict.fromkeys([*removed, *(_pattern(period, pace) for period in periods)])
+    cycles = dict.fromkeys([*removed, *(anomaly_of(period).on(pace) for period in periods)])
     return sorted(cycles, key=lambda cycle: -cycle.places)
 
 
@@ -60,10 +60,3 @@ def _periods_read(forecaster: Forecaster) -> Iterator[float | str]:
     for period in (pace.season, *(CYCLE_DAYS if pace.step_days else ())):
         if max(reaches, default=0) >= 0.99 * pace.steps_in(period):  # 52 weeks count as a year
             yield period
-
-
-def _pattern(period: float | str, pace: Pace) -> Anomaly:
-    """Describe a cycle by its means, or by a curve if its places do not come round exactly."""
-    if isinstance(period, str) or period == round(period):
-        return Anomaly(period).on(pace)
-    return Anomaly(period, min(int(period // 4), 6) or 1).on(pace)

@@ -146,6 +146,13 @@ class Anomaly(ValueTransform):
         return (passed * self.places + 1e-6).astype(int) % self.places
 
 
+def anomaly_of(period: float | str, most_places: int = MOST_PLACES) -> Anomaly:
+    """Describe a cycle by its means, or by a curve if its places are many or never come round."""
+    if isinstance(period, str) or period == round(period) <= most_places:
+        return Anomaly(period)
+    return Anomaly(period, min(int(period // 4), 6) or 1)
+
+
 def default_cycle(period: float | str | None, pace: Pace, needed_by: str) -> float | str:
     """Return the period if it is given, or else the main cycle of the clock."""
     if period is None and pace.step_days is not None:

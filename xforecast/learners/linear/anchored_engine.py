@@ -129,7 +129,9 @@ class AnchoredEngine(LinearEngine):
             for place, target in enumerate(t for table in self.tables for t in table.targets):
                 if target.baseline:
                     redone[:, place] += target.read_baseline(cleaned.channels, at)[:, 0]
-                    redone[:, place] -= target.read_baseline(panel.channels, origins)[series, origin]
+                    redone[:, place] -= target.read_baseline(panel.channels, origins)[
+                        series, origin
+                    ]
             values[series, :, origin] = redone
         return values
 
