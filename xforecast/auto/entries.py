@@ -25,7 +25,8 @@ from xforecast.labels.layout import Pool
 from xforecast.labels.source import Source
 from xforecast.learners.choice import resolve_learner
 
-BOOSTED_ROWS = 60_000  # for each learner
+BOOSTED_ROWS = 200_000  # shared among the learners of a candidate
+ROWS_PER_LEARNER = (20_000, 60_000)
 MOST_ROWS = 20_000_000  # over all steps, if each has columns of its own; more are thinned
 RESPONSE_LAGS = 4  # of each other response
 
@@ -125,12 +126,13 @@ def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Surve
         and (boosted or n_steps * width**2 > 200_000 or (not same_columns and n_rows > MOST_ROWS))
     ):
         thinning = 1.8 if boosted else 1.2
+    n_learners = len(thinned_steps(design.horizon, thinning)) if thinning else n_steps
     recipe = RegressionRecipe(
         design,
         resolve_learner(candidate.learner),
         _sharing_members(candidate, inputs.source),
         candidate.groupby,
-        sample=BOOSTED_ROWS if boosted else None,
+        sample=int(np.clip(BOOSTED_ROWS // n_learners, *ROWS_PER_LEARNER)) if boosted else None,
     )
     effort: Effort = "slow" if boosted else "unknown" if design.across else "light"
     return Entry(candidate.name, recipe, candidate.recent, thinning, effort)

@@ -47,8 +47,12 @@ def vote(
     order = np.argsort(own, kind="stable")
     ranked, caution = Ranked.of(errors[order], survey.central), 1 + FEW_STRETCHES / n_stretches
 
+    known: dict[bytes, float] = {}  # later rounds mostly repeat earlier tries
+
     def error(votes: np.ndarray) -> float:
-        return loss(ranked.central_mean(votes + TINY))
+        if (key := votes.tobytes()) not in known:
+            known[key] = loss(ranked.central_mean(votes + TINY))
+        return known[key]
 
     votes = 1.0 * (own[order] <= HOPELESS * own.min())
     lowest = error(votes)
