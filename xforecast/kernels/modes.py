@@ -7,9 +7,10 @@ from dask.base import is_dask_collection
 from scipy.linalg import eigh
 
 from xforecast.kernels.tiles import Array
+from xforecast.process_wide import one_blas_thread
 
 EXACT_SIDE = 1500  # with no more cells or no more times than this, the modes are exact
-N_SPARE, N_ROUNDS = 20, 5  # the extra modes and the power iterations of the randomised method
+N_SPARE, N_ROUNDS = 22, 4  # the extra modes and the power iterations of the randomised method
 FAINT = 1e-12  # a mode with less than this share of the first one's variance is rounding
 
 
@@ -44,7 +45,8 @@ def _leading_vectors(products: Array, n: int, scaled: bool) -> Array:
     if not isinstance(products, np.ndarray):
         whole, meta = products.rechunk(-1), np.empty((0, 0))
         return whole.map_blocks(_leading_vectors, n, scaled, chunks=(size, n), meta=meta)
-    values, vectors = eigh(products, subset_by_index=(size - n, size - 1))
+    with one_blas_thread:  # SciPy's and NumPy's own threads would fight over the cores
+        values, vectors = eigh(products, subset_by_index=(size - n, size - 1))
     return (vectors * np.sqrt(np.maximum(values, 0)) if scaled else vectors)[:, ::-1]
 
 
@@ -52,7 +54,9 @@ def _randomised_svd(values: Array, n: int, stepwise: bool) -> tuple[Array, Array
     if not is_dask_collection(values):
         from sklearn.utils.extmath import randomized_svd
 
-        return randomized_svd(values, n, n_oversamples=N_SPARE, n_iter=N_ROUNDS, random_state=0)[1:]
+        with one_blas_thread:
+            options = {"n_oversamples": N_SPARE, "n_iter": N_ROUNDS, "random_state": 0}
+            return randomized_svd(values, n, **options)[1:]
     from dask.array.linalg import svd_compressed
 
     return svd_compressed(values, n, "QR", N_ROUNDS, N_SPARE, seed=0, compute=stepwise)[1:]

@@ -67,7 +67,11 @@ class LinearEngine(Engine):
         n_channels = len(kinds) - 7 * (kinds.count("clock") + kinds.count("across")) // 8
         each_level = len(self._measured[0].columns) ** 2 if self._eliminated else 0
         squares = len(self.tables) * (each_level if pooled else self._n_products)
-        return max(BATCH_VALUES // max(n_times * n_channels, 2 * squares), 1)
+        # Products too many for the cache in any case are quicker in larger batches.
+        by_products = max(
+            BATCH_VALUES // (2 * squares + 1), min(2 * BATCH_VALUES // (squares + 1), 16)
+        )
+        return max(min(BATCH_VALUES // (n_times * n_channels), by_products), 1)
 
     def summarise(self, panel: Panel, ownership: Ownership) -> Any:
         """Measure each owner's moments, by the faster route that its series allow."""

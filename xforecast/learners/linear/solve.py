@@ -103,7 +103,7 @@ def least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> n
     system = _penalised(scatter, penalty, size)
     spread = diagonal(system)
     try:
-        factor = np.linalg.cholesky(system)
+        factor = _cholesky(system)
     except np.linalg.LinAlgError:
         return _smallest_solution(system, size)
     pivots = diagonal(factor)[..., :size]
@@ -112,6 +112,11 @@ def least_squares(scatter: np.ndarray, penalty: np.ndarray, n_targets: int) -> n
     if collinear.any():
         coef[collinear] = _smallest_solution(system[collinear], size)
     return coef
+
+
+def _cholesky(system: np.ndarray) -> np.ndarray:
+    # The transpose is the same matrix in LAPACK's order, and so is quicker for NumPy to copy.
+    return np.linalg.cholesky(system.mT)
 
 
 def _back_substituted(factor: np.ndarray, size: int) -> np.ndarray:
@@ -156,9 +161,9 @@ def residual_squares(
     """
     system = _penalised(scatter, 0.0, size)
     try:
-        factor = np.linalg.cholesky(system)
+        factor = _cholesky(system)
     except np.linalg.LinAlgError:
-        factor = np.linalg.cholesky(_positive_definite(system))
+        factor = _cholesky(_positive_definite(system))
     spread, explained = diagonal(scatter), factor[..., size:, :size]
     whole = spread[..., :size] if whole is None else whole
     rank = ((diagonal(factor)[..., :size] ** 2 > 1e-8 * whole) & (whole > 0)).sum(axis=-1)
