@@ -15,6 +15,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import xforecast as xf
 from samples import panel
 from xforecast import threads
+from xforecast.blocks import chunking
 from xforecast.learners.estimator_engine import EstimatorEngine
 
 distributed = pytest.importorskip("distributed")
@@ -141,3 +142,10 @@ def test_only_a_lazy_fit_is_held_to_the_memory_of_the_workers(client, monkeypatc
     data.direct.fit(**arguments)
     with pytest.raises(MemoryError, match=r"0\.1 GB is free"):
         data.chunk().direct.fit(**arguments)
+
+
+def test_a_large_field_is_kept_on_the_workers_while_its_modes_are_found(client, monkeypatch):
+    monkeypatch.setattr(chunking, "HELD_BYTES", 100)
+    data = panel().y
+    found, expected = (d.direct.fit(features=xf.EOF(2)).modes for d in (data.chunk(store=2), data))
+    xr.testing.assert_allclose(found, expected)

@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import xforecast  # noqa: F401
+import xforecast as xf
 from xforecast.auto import sampling
 from xforecast.blocks import chunking, schedulers, scratch
+from xforecast.kernels import modes
 
 VALUES = np.random.default_rng(0).normal(size=(60, 7, 5)).astype("f4")
 
@@ -94,3 +95,17 @@ def test_any_values_come_back_in_any_chunks(dtype):
     rechunked = scratch.through_disk(da.from_array(values, (3, 3, 4)), wanted, None)
     assert rechunked.chunks == wanted
     np.testing.assert_array_equal(rechunked.compute(), values)
+
+
+@pytest.mark.parametrize("held_bytes", [1_000, 10**9])
+@pytest.mark.parametrize("exact_side", [10, 1_500])
+def test_finding_modes_reads_the_data_once(store, monkeypatch, held_bytes, exact_side):
+    data, passes = store
+    monkeypatch.setattr(chunking, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(modes, "EXACT_SIDE", exact_side)
+    monkeypatch.setattr(modes, "N_SPARE", 33)  # with every mode among them, the result is exact
+    arguments = {"response_lags": 1, "features": xf.EOF(2), "transform": xf.Detrend()}
+    found = data.direct.fit(**arguments).modes
+    assert passes() <= 3  # the others are for the modes' strengths and for the learners
+    expected = data.copy(data=VALUES).direct.fit(**arguments).modes
+    xr.testing.assert_allclose(found, expected, atol=1e-3)

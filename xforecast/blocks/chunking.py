@@ -6,6 +6,7 @@ import itertools
 import math
 import pickle
 import uuid
+from collections.abc import Hashable
 from typing import Any
 
 import dask
@@ -13,8 +14,9 @@ import dask.array as da
 import numpy as np
 from dask.utils import parse_bytes
 
-from xforecast.blocks.scratch import Chunks, in_passes, through_disk
-from xforecast.kernels.tiles import Array, FitKernel, Outputs, Tile, box_sides, collapse
+from xforecast.blocks.schedulers import compute
+from xforecast.blocks.scratch import Chunks, in_passes, read_back, through_disk, written_to_disk
+from xforecast.kernels.tiles import Array, Arrays, FitKernel, Outputs, Tile, box_sides, collapse
 from xforecast.threads import active_client
 
 BLOCK_BYTES = 128 * 2**20  # the most that one task reads, or writes
@@ -70,6 +72,17 @@ def align(array: Array, chunks: Chunks, read_again: bool = False) -> da.Array:
         if read_again and array.nbytes > HELD_BYTES:
             return in_passes(array, wanted, read_again)
     return array.rechunk(wanted)
+
+
+def computed_once(arrays: Arrays, large: Hashable) -> Arrays:
+    """Compute arrays in one pass. If ``large`` is too much for memory, it is kept elsewhere."""
+    array = arrays[large]
+    if array.nbytes <= HELD_BYTES:
+        return compute(arrays)
+    if active_client():
+        return dask.persist(arrays)[0]
+    made = compute({**arrays, large: written_to_disk(array)})
+    return {**made, large: read_back(array, made[large])}
 
 
 def _from_memory(array: np.ndarray, chunks: Chunks, client: Any) -> da.Array:

@@ -36,6 +36,11 @@ def through_disk(array: da.Array, wanted: Chunks, purpose: object) -> da.Array:
     """Rechunk with one read of each chunk. Any rechunks that are computed together share it."""
     if array.dtype.hasobject:
         return in_passes(array, wanted, purpose)
+    return _blocks(array, wanted, purpose, written_to_disk(array))
+
+
+def written_to_disk(array: da.Array) -> da.Array:
+    """Return a lazy scalar that holds the array's `Scratch`."""
     name = f"xforecast-scratch-{array.name}"
     empty = dask.delayed(_open)(array.nbytes, array.dtype, dask_key_name=f"{name}-open")
     written = da.map_blocks(
@@ -46,7 +51,7 @@ def through_disk(array: da.Array, wanted: Chunks, purpose: object) -> da.Array:
         meta=np.empty((0,) * array.ndim, bool),
         name=f"{name}-write",
     )
-    full = da.blockwise(
+    return da.blockwise(
         partial(_if_complete, array.npartitions),
         (),
         written,
@@ -56,7 +61,12 @@ def through_disk(array: da.Array, wanted: Chunks, purpose: object) -> da.Array:
         meta=np.empty((), object),
         name=f"{name}-full",
     )
-    return _blocks(array, wanted, purpose, full)
+
+
+def read_back(array: da.Array, scratch: Scratch) -> da.Array:
+    """Return an array that reads what `written_to_disk` gave, in place of computing it again."""
+    held = da.from_delayed(dask.delayed(scratch, pure=False), (), object)
+    return _blocks(array, array.chunks, held.name, held)
 
 
 def in_passes(array: da.Array, wanted: Chunks, purpose: object) -> da.Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from numbers import Real
 from typing import NamedTuple
 
@@ -161,11 +162,10 @@ class Fourier:
 
     def compute(self, timeline: Timeline) -> list[np.ndarray]:
         """Return each wave at every time."""
-        angle = 2 * np.pi * phase(timeline, self.period)
+        turn = np.exp(2j * np.pi * phase(timeline, self.period))
+        harmonics = accumulate([turn] * self.order, np.multiply)
         # sin(pi) computes as 1e-16. Round it to 0, or standardising would magnify that error.
-        return [
-            wave((k + 1) * angle).round(12) for k in range(self.order) for wave in (np.sin, np.cos)
-        ]
+        return [wave.round(12) for each in harmonics for wave in (each.imag, each.real)]
 
 
 def check_period(period: object) -> None:

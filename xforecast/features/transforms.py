@@ -10,6 +10,8 @@ import numpy as np
 from xforecast.checks import whole_number
 from xforecast.features.seasons import Pace, Timeline
 
+ShiftAndScale = tuple[np.ndarray, np.ndarray | None]
+
 
 class ValueTransform:
     """A pointwise transform: it may depend on a value's series and time, not on other values.
@@ -35,19 +37,19 @@ class ValueTransform:
         """Estimate each series' parameters from training values."""
         return np.empty((len(values), 0))
 
-    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, ...]:
-        """Return what a linear transform subtracts and then divides by."""
+    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> ShiftAndScale:
+        """Return what a linear transform subtracts and then divides by, if anything."""
         raise NotImplementedError
 
     def apply(self, values: np.ndarray, learnt: np.ndarray, timeline: Timeline) -> np.ndarray:
         """Transform values."""
         shift, scale = self.shift_and_scale(learnt, timeline)
-        return (values - shift) / scale
+        return values - shift if scale is None else (values - shift) / scale
 
     def undo(self, values: np.ndarray, learnt: np.ndarray, timeline: Timeline) -> np.ndarray:
         """Return transformed values to the response's units."""
         shift, scale = self.shift_and_scale(learnt, timeline)
-        return values * scale + shift
+        return (values if scale is None else values * scale) + shift
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Standardize(ValueTransform):
             deviation = np.where(change > 1e-9 * deviation, change, deviation)
         return np.hstack([mean, np.where(deviation > 1e-14 * np.abs(mean), deviation, 1.0)])
 
-    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, ...]:
+    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> ShiftAndScale:
         """Return the mean and the deviation."""
         return learnt[:, :1], learnt[:, 1:]
 

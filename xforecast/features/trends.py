@@ -9,7 +9,7 @@ import numpy as np
 
 from xforecast.checks import whole_number
 from xforecast.features.seasons import Fourier, Pace, Timeline, check_period, phase, phase_field
-from xforecast.features.transforms import ValueTransform, series_mean
+from xforecast.features.transforms import ShiftAndScale, ValueTransform, series_mean
 
 MOST_PLACES = 100_000
 
@@ -41,9 +41,9 @@ class Detrend(ValueTransform):
         """Fit the lines."""
         return _regress(values, timeline["elapsed"][None])
 
-    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, ...]:
+    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> ShiftAndScale:
         """Return the lines."""
-        return learnt[:, :1] + learnt[:, 1:] * timeline["elapsed"], np.ones(1)
+        return learnt[:, :1] + learnt[:, 1:] * timeline["elapsed"], None
 
 
 @dataclass(frozen=True)
@@ -114,19 +114,20 @@ class Anomaly(ValueTransform):
             # Over whole cycles, the harmonics' covariance has eigenvalues of 0.5. Over part of a
             # cycle some are near 0, and without a floor the fit would diverge in the other part.
             return _regress(values, self._waves(timeline), least_variance=0.2)
-        mean, present = series_mean(values), ~np.isnan(values)
-        cell = (np.arange(len(values))[:, None] * self.places + self._place(timeline))[present]
-        totals, counts = (
-            np.bincount(cell, weights, len(values) * self.places).reshape(-1, self.places)
-            for weights in ((values - mean)[present], None)
-        )
-        return mean + totals / np.maximum(counts, 1)
+        mean, place = series_mean(values), self._place(timeline)
+        order = np.argsort(place, kind="stable")
+        seen, starts = np.unique(place[order], return_index=True)
+        departures, present, pattern = _departures(values.take(order, axis=-1), mean)
+        counts = np.add.reduceat(present, starts, axis=-1)[pattern]
+        climatology = mean.repeat(self.places, axis=-1)
+        climatology[:, seen] += np.add.reduceat(departures, starts, axis=-1) / np.maximum(counts, 1)
+        return climatology
 
-    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> tuple[np.ndarray, ...]:
+    def shift_and_scale(self, learnt: np.ndarray, timeline: Timeline) -> ShiftAndScale:
         """Return the climatology."""
         if self.harmonics:
-            return learnt[:, :1] + _matmul_by_row(learnt[:, 1:], self._waves(timeline)), np.ones(1)
-        return learnt[:, self._place(timeline)], np.ones(1)
+            return learnt[:, :1] + _matmul_by_row(learnt[:, 1:], self._waves(timeline)), None
+        return learnt.take(self._place(timeline), axis=-1), None
 
     @property
     def _cycle(self) -> float | str:
@@ -171,7 +172,8 @@ def _regress(values: np.ndarray, basis: np.ndarray, least_variance: float = 1e-9
 
     Eigenvalues of the basis' covariance are raised to at least ``least_variance``.
     """
-    present, mean = (~np.isnan(values)).astype(float), series_mean(values)
+    mean = series_mean(values)
+    departures, present, pattern = _departures(values, mean)
     count = np.maximum(present.sum(axis=-1), 1)[:, None]
     middle = basis.mean(axis=-1)
     basis = basis - middle[:, None]
@@ -179,12 +181,30 @@ def _regress(values: np.ndarray, basis: np.ndarray, least_variance: float = 1e-9
     pairs = (basis[:, None] * basis).reshape(len(basis) ** 2, -1)
     squares = (_matmul_by_row(present, pairs.T) / count).reshape(-1, len(basis), len(basis))
     scatter = squares - centre[:, None] * centre[..., None]
-    products = _matmul_by_row(np.nan_to_num(values - mean), basis.T) / count
-    eigenvalues, eigenvectors = np.linalg.eigh(scatter)
+    products = _matmul_by_row(departures, basis.T) / count[pattern]
+    eigenvalues, eigenvectors = (part[pattern] for part in np.linalg.eigh(scatter))
     eigenvalues = np.maximum(eigenvalues, least_variance)
     loadings = np.einsum("stm,st->sm", eigenvectors, products) / eigenvalues
     slopes = np.einsum("stm,sm->st", eigenvectors, loadings)
-    return np.hstack([mean - ((centre + middle) * slopes).sum(axis=-1, keepdims=True), slopes])
+    return np.hstack(
+        [mean - ((centre[pattern] + middle) * slopes).sum(axis=-1, keepdims=True), slopes]
+    )
+
+
+def _departures(values: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return values less their mean, with 0 for a gap; rows that mark the present; and each one's.
+
+    Series with no gap share one of those rows, and so do those with no data, so that work on the
+    rows is done once for all of them.
+    """
+    departures, empty = values - mean, np.isnan(mean[:, 0])
+    departures[empty] = 0
+    gappy = np.flatnonzero(np.isnan(departures.sum(axis=-1)))
+    present = np.vstack([np.ones(values.shape[-1]), ~np.isnan(values[gappy])])
+    departures[gappy] = np.where(present[1:], departures[gappy], 0)
+    pattern = np.zeros(len(values), int)
+    pattern[gappy] = np.arange(1, len(present))
+    return departures, present, pattern
 
 
 def _matmul_by_row(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -13,14 +13,14 @@ from typing import ClassVar, Self
 import numpy as np
 from dask.base import is_dask_collection
 
-from xforecast.blocks.run import map_series
+from xforecast.blocks.run import any_lazy, map_series
 from xforecast.blocks.schedulers import compute
 from xforecast.checks import listing
 from xforecast.features.across import AcrossSeries
 from xforecast.features.design import Design
 from xforecast.features.needs import Needs
 from xforecast.kernels.assembly import LEARNT
-from xforecast.kernels.field_channels import MEAN, key_of
+from xforecast.kernels.field_channels import FIELD, MEAN, key_of
 from xforecast.kernels.field_passes import Centring, Transforming
 from xforecast.kernels.modes import is_exact
 from xforecast.kernels.tiles import Array, Arrays, Tile
@@ -52,7 +52,12 @@ class Field(ABC):
         n_times = assembly.stop - assembly.start
         dtype = float if is_exact(data.size, n_times) else whole.source.dtype
         kernel = Centring(assembly, design, n_times, dtype, n_held_out, cls.learns_from_values)
-        state = {str(name): array for name, array in map_series(kernel, data).items()}
+        made = map_series(kernel, data)
+        if cls.learns_from_values and any_lazy(made) and not lazy:
+            from xforecast.blocks.chunking import computed_once
+
+            made = computed_once(made, FIELD)  # which is about to be read many times
+        state = {str(name): array for name, array in made.items()}
         axes = Layout.of(whole.source, None, None).axes
         field = cls(feature, design, axes, whole.first, state).completed(whole.source, lazy)
         return field if lazy else replace(field, state=compute(field.state))
