@@ -81,6 +81,33 @@ def test_lagged_products_of_many_channels_equal_the_rows(
     xr.testing.assert_allclose(found.intercept, expected.intercept, rtol=1e-7)
 
 
+@pytest.mark.parametrize("trend", [0, 10], ids=["steady", "one series loses its digits"])
+@pytest.mark.parametrize("strategy", ["direct", "multioutput"])
+@pytest.mark.parametrize("pool", [None, "store"])
+@pytest.mark.parametrize(
+    "transform",
+    [[], [xf.WindowCenter(6)], [xf.Difference(1)], [xf.Difference(3), xf.WindowCenter(7)]],
+    ids=str,
+)
+def test_levels_and_seasonal_lags_from_products_equal_those_from_rows(
+    monkeypatch, transform, pool, strategy, trend
+):
+    data = panel(n_times=150)
+    data.y[{"store": 0, "item": 0}] += trend * np.arange(150)
+    features = [xf.Seasonal(9, lags=2), xf.Neighbours(dims="item"), xf.Rolling(5)]
+    arguments = {"features": features, "transform": transform, "pool": pool, "strategy": strategy}
+    arguments |= {"horizon": 5, "response_lags": 4, "learner": Ridge(3.0)}
+    monkeypatch.setattr(engine, "rowwise_cost", lambda *_: 0)
+    expected = data.direct.fit("y", **arguments)
+    monkeypatch.setattr(engine, "rowwise_cost", lambda *_: np.inf)
+    if not trend:
+        monkeypatch.setattr(engine, "rowwise_moments", None)
+    found = data.direct.fit("y", **arguments)
+    xr.testing.assert_equal(found.n_rows, expected.n_rows)
+    xr.testing.assert_allclose(found.coefficients, expected.coefficients, rtol=0, atol=1e-6)
+    xr.testing.assert_allclose(found.predict(data), expected.predict(data), rtol=1e-8, atol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("gaps", "strategy"), [(0, "direct"), (0.02, "direct"), (0, "multioutput")]
 )

@@ -2,7 +2,7 @@
 
 The cross-product of two columns is a sum of ``a[t] * b[t - d]`` over a range of times. Ranges
 differ only near the two ends of the data. So one dot product for each pair of channels and each
-distance ``d`` covers the middle, and running sums add the ends. Nothing is ever subtracted, so an
+distance ``d`` covers the middle, and running sums add the ends. No end is ever subtracted, so an
 extreme value harms only the entries it belongs to.
 
 A channel that all series share is held once, and meets only the total of each pool.
@@ -22,6 +22,7 @@ import numpy as np
 from xforecast.features.columns import Channel, Column, Table
 from xforecast.features.panel import Panel, distinct
 from xforecast.learners.linear.moments import Moments, sample_of, typical
+from xforecast.learners.linear.subtraction import Subtraction
 
 CACHED_VALUES = 2**17  # as many are centred and multiplied at a time
 ALL = slice(None)
@@ -60,6 +61,7 @@ class LagPlan:
     bundles: list[Bundle]
     pairings: list[Pairing]
     count: np.ndarray  # (table,): the rows of one series
+    subtraction: Subtraction
 
     @classmethod
     def of(
@@ -69,33 +71,37 @@ class LagPlan:
         same: dict[Channel, Channel],
         shared: Collection[Channel],
     ) -> LagPlan | None:
-        """Plan for plain shifted columns. Return None for others, or for a short series."""
-        columns = tables[0].columns
-        if any(
-            c.baseline or c.factor or c.role == "static" or c.channel[0] == "issue" for c in columns
-        ):
+        """Plan the products. Return None for columns that they do not suit, or a short series."""
+        if any(c.role == "static" or c.channel[0] == "issue" for c in tables[0].columns):
             return None
-        places: dict[tuple[Channel, int | None], list[int]] = {}
-        for place, column in enumerate(columns):
-            channel = same.get(column.channel, column.channel)
-            places.setdefault((channel, column.level), []).append(place)
-        offset = np.array([[column.offset for column in table.columns] for table in tables])
+        if (subtraction := Subtraction.of(tables)) is None:
+            return None
+        places: dict[Column, list[int]] = {}
+        for place, column in enumerate(tables[0].columns + subtraction.levels):
+            plain = Column(
+                "", "", "", 0, same.get(column.channel, column.channel), level=column.level
+            )
+            # A seasonal lag is no shift of another, so it counts as a channel of its own.
+            places.setdefault(column if column.factor else plain, []).append(place)
+        offset = np.array(
+            [[0 if c.factor else c.offset for c in t.columns + subtraction.levels] for t in tables]
+        )
         first = np.array([table.first_origin for table in tables])[:, None] + offset
         count = n_times - np.array([table.first_origin + table.last_step for table in tables])
         stop = first + count[:, None]
         if first.min() < 0 or first.max() >= stop.min():
             return None
-        alike: dict[tuple[bool, bytes], list[tuple[Channel, int | None]]] = {}
-        for key, own in places.items():
-            alike.setdefault((key[0] in shared, offset[:, own].tobytes()), []).append(key)
+        alike: dict[tuple[bool, bytes], list[Column]] = {}
+        for reader, own in places.items():
+            is_shared = reader.channel in shared and not reader.factor
+            alike.setdefault((is_shared, offset[:, own].tobytes()), []).append(reader)
         bundles = []
-        for (is_shared, _), keys in alike.items():
-            readers = [Column("", "", "", 0, channel, level=level) for channel, level in keys]
-            at = np.array([places[key] for key in keys])
+        for (is_shared, _), readers in alike.items():
+            at = np.array([places[reader] for reader in readers])
             bundles.append(Bundle(readers, is_shared, at, first[:, at[0]], stop[:, at[0]]))
         # The first of a pair is not shifted, and the fewer its offsets, the shorter the ends.
         bundles.sort(key=lambda bundle: (bundle.shared, np.ptp(bundle.first)))
-        return cls(bundles, list(_pairings(bundles)), count)
+        return cls(bundles, list(_pairings(bundles)), count, subtraction)
 
     @cached_property
     def n_sums(self) -> int:
@@ -105,6 +111,7 @@ class LagPlan:
     def cost(self, n_times: int, pool_size: int, n_series: int) -> float:
         """Estimate the nanoseconds for one series."""
         cost = 3 * self.n_sums / pool_size + 3e4 * max(len(self.pairings) - 6, 0) / n_series
+        cost += self.subtraction.cost / pool_size
         for pairing in self.pairings:
             products = 0.12 * n_times * prod(pairing.shape) + 0.1 * pairing.n_sums
             if self.bundles[pairing.a].shared:
@@ -119,9 +126,9 @@ class LagPlan:
         """Mark the series that have every value the columns read."""
         least = np.zeros(panel.n_series)
         for bundle in self.bundles:
-            times = slice(panel.start + bundle.first.min(), panel.start + bundle.stop.max())
-            for channel in dict.fromkeys(reader.channel for reader in bundle.readers):
-                least = np.minimum(least, distinct(panel.channels[channel])[:, times].min(axis=-1))
+            times = range(panel.start + bundle.first.min(), panel.start + bundle.stop.max())
+            for reader in dict.fromkeys(reader._replace(level=None) for reader in bundle.readers):
+                least = np.minimum(least, distinct(reader.read(panel.channels, times)).min(axis=-1))
         return ~np.isnan(least)
 
     @cached_property
@@ -171,8 +178,8 @@ def _pairings(bundles: list[Bundle]) -> Iterator[Pairing]:
         yield Pairing(one, other, distances, head, tail, shape)
 
 
-def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
-    """Measure series that are sorted by owner, with equally many for each."""
+def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> tuple[Moments, np.ndarray]:
+    """Measure series that are sorted by owner, with equally many for each; mark exact owners."""
     pools = n_owners, panel.n_series // n_owners
     read = [_Centred(panel, bundle, pools) for bundle in plan.bundles]
     ends = [one.values(times=plan.end_times % (panel.stop - panel.start)) for one in read]
@@ -193,7 +200,7 @@ def lagged_moments(panel: Panel, plan: LagPlan, n_owners: int) -> Moments:
     for bundle, one in zip(plan.bundles, read, strict=True):
         centre[:, 0, bundle.places] = one.centre
     count = np.tile(plan.count * pools[1], (n_owners, 1))
-    return Moments.from_sums(count, 1.0 * count, centre, sums, products)
+    return plan.subtraction.applied(Moments.from_sums(count, 1.0 * count, centre, sums, products))
 
 
 def _gathered(running: np.ndarray, begins: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -207,7 +214,7 @@ class _Centred:
 
     def __init__(self, panel: Panel, bundle: Bundle, pools: tuple[int, int]) -> None:
         times, shape = range(panel.start, panel.stop), (1, 1) if bundle.shared else pools
-        channels = {r.channel: panel.channels[r.channel][: prod(shape)] for r in bundle.readers}
+        channels = {key: values[: prod(shape)] for key, values in panel.channels.items()}
         self.raw = [reader.read(channels, times).reshape(*shape, -1) for reader in bundle.readers]
         sample = np.stack([sample_of(sample_of(one.mT).mT) for one in self.raw], 1, dtype=float)
         centre = typical(sample)[..., 0]

@@ -282,7 +282,11 @@ class LinearEngine(Engine):
             for owners, series in _equal_pools(owner, gap_free):
                 size = max(8 * BATCH_VALUES // plan.n_sums, 1)
                 for some, part in _batches(owners, series, size, panel):
-                    yield Owned(some, lagged_moments(part, plan, len(some)))
+                    moments, exact = lagged_moments(part, plan, len(some))
+                    if not exact.all():
+                        gap_free[np.isin(owner, some[~exact])] = False  # to be measured by rows
+                        some, moments = some[exact], moments.at(exact)
+                    yield Owned(some, moments)
         if gap_free.all():
             return
         static = [panel.channels["value", name][:, 0] for name in self.design.static]
