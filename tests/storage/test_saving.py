@@ -287,6 +287,7 @@ def test_no_field_of_a_part_is_left_out_of_the_format():
         "training",
         "recent",
         "thinning",
+        "effort",  # like the two above, only built-in candidates set it, and they are not saved
         "fields",  # only a regression has any
         "among",
         "rounds",

@@ -142,7 +142,7 @@ def test_stray_text_far_down_a_numeric_column_is_found():
 
 
 def test_the_warning_filters_are_left_alone(monkeypatch):
-    """They belong to the whole process, so even a passing change is not safe among threads."""
+    """They belong to the whole process, so only the guard that threads share may swap them."""
     callers, enter = [], warnings.catch_warnings.__enter__
 
     def entered(self):
@@ -154,7 +154,7 @@ def test_the_warning_filters_are_left_alone(monkeypatch):
     for text in VARIANTS.values():
         read(text)
     assert warnings.filters == before
-    assert not [name for name in callers if name.startswith("xforecast")]
+    assert {name for name in callers if name.startswith("xforecast")} == {"xforecast.process_wide"}
 
 
 def test_compressed_file_in_another_encoding(tmp_path):
