@@ -29,6 +29,7 @@ TABLES = {
         scoreboard.fit_on_scoreboard,
         scoreboard.pretrained_on_scoreboard,
         scoreboard.chronos_on_scoreboard,
+        scoreboard.auto_beside_chronos,
         uncertainty.intervals,
         uncertainty.calibration_memory,
         accuracy.ett,

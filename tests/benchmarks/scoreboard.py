@@ -9,6 +9,7 @@ import io
 import re
 
 import numpy as np
+import pandas as pd
 
 SMALL = "cb2|/[DWM]/|epf"
 # No rule of auto or of the default learner was chosen for its score on these.
@@ -28,8 +29,22 @@ def pretrained_on_scoreboard(folder):
 
 
 def chronos_on_scoreboard(folder):
-    """Time the network alone on these cores, through ``fit``."""
+    """Score the network alone, through ``fit``."""
     return _summary(_scores(folder, "alone", SMALL))
+
+
+def auto_beside_chronos(folder):
+    """Time both on each small task in turn, so that a busy machine slows them alike."""
+    tasks = pd.read_csv(folder.resolve().parent / "scoreboard" / "tasks.csv").task
+    seconds = [
+        [
+            _scores(folder, model, f"^{re.escape(task)}$").seconds.sum()
+            for model in ("auto", "alone")
+        ]
+        for task in tasks[tasks.str.contains(SMALL)]
+    ]
+    ours, theirs = np.sum(seconds, axis=0)
+    yield {"auto's seconds": ours, "Chronos-2's": theirs, "times as fast": theirs / ours}
 
 
 def _scores(folder, model, only=""):

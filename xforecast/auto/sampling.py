@@ -19,14 +19,14 @@ LEAST_FILLED = 0.1  # the share of series with data below which an even spread i
 Places = dict[Hashable, np.ndarray]
 
 
-def sample_series(inputs: Inputs, variables: Collection[str]) -> Inputs:
+def sample_series(inputs: Inputs, variables: Collection[str], most: float = math.inf) -> Inputs:
     """Load evenly spread series, or if nearly all of those are empty, a spread of the others."""
     data = inputs.source.data
     unnamed = [name for name in data.variables if name not in {*variables, *data.xindexes}]
     source = replace(inputs.source, data=data.drop_vars(unnamed))
     axes = sorted(Layout.of(source, None, None).axes, key=lambda axis: str(axis.name))
     n_variables = sum(source.dim in array.dims for array in source.data.values())
-    most = max(SAMPLE_VALUES // (len(inputs.ticks) * n_variables), 1)
+    most = int(min(max(SAMPLE_VALUES // (len(inputs.ticks) * n_variables), 1), most))
     sample = _load(source, places := _evenly(axes, most))
     filled = _has_data(sample, axes)
     if filled.size < math.prod(source.shape) and filled.mean() < LEAST_FILLED:

@@ -39,6 +39,7 @@ from xforecast.threads import parallel_map, progress_bar, showing_progress
 Result = TypeVar("Result")
 
 MOST_TIMES = 20_000  # built-in candidates learn from this many last times, or thirty horizons
+MOST_SERIES = 800  # in the trial, where a short series costs about as much as a long one
 LAST_RESORT = 1e-9  # naive's least share, which counts only where no other member has a forecast
 
 
@@ -63,7 +64,9 @@ class Search:
     def fit(self, inputs: Inputs, lazy: bool = False) -> tuple[Forecaster, Training]:
         """Score, share out, fit and calibrate."""
         horizon = self.design.horizon
-        sample = sample_series(most_recent(inputs, self._longest(inputs)), self.variables)
+        sample = sample_series(
+            most_recent(inputs, self._longest(inputs)), self.variables, MOST_SERIES
+        )
         values = _on_clock(sample, self.design.weights)
         has_data = ~np.isnan(values).all(axis=-1)
         if not has_data.any():
