@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -24,6 +26,9 @@ from xforecast.labels.inputs import Inputs
 from xforecast.labels.layout import Pool
 from xforecast.labels.source import Source
 from xforecast.learners.choice import resolve_learner
+from xforecast.threads import n_threads, parallel_map
+
+Result = TypeVar("Result")
 
 BOOSTED_ROWS = 200_000  # shared among the learners of a candidate
 ROWS_PER_LEARNER = (20_000, 60_000)
@@ -66,6 +71,20 @@ class Entry:
 
 class WithResponses(Candidate):
     """A candidate that also reads the model's other responses."""
+
+
+def for_each(
+    work: Callable[[Entry], Result], entries: Sequence[Entry], small: bool = True
+) -> Iterator[tuple[str, Result]]:
+    """Yield names and results. On ``small`` data, one entry cannot keep every core busy.
+
+    So light entries then run side by side, after any slow ones that are enough to fill the cores.
+    """
+    slow, light = ([e for e in entries if small and e.effort == kind] for kind in ("slow", "light"))
+    together = {entry.name: entry for entry in slow * (len(slow) >= n_threads()) + light}
+    with closing(parallel_map(work, list(together.values()))) as results:
+        yield from zip(together, results, strict=True)
+    yield from ((entry.name, work(entry)) for entry in entries if entry.name not in together)
 
 
 def entry_for(candidate: Candidate, asked: Design, inputs: Inputs, survey: Survey) -> Entry:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xforecast.auto.entries import Entry
+from xforecast.auto.entries import Entry, for_each
 from xforecast.auto.trial import Trial
 from xforecast.auto.voting import loss_for, with_stand_ins
 from xforecast.threads import parallel_map
@@ -16,12 +16,18 @@ MOST_AHEAD = 3  # behind more quick candidates than this, a slow one adds too li
 
 def add_finalists(trial: Trial, slow: Sequence[Entry]) -> None:
     """Try each on the middle of the horizon, and only those that do well there on the rest."""
-    heats = list(parallel_map(lambda e: trial.forecast(e, e.middle_steps(trial.steps)), slow))
-    passed = [_does_well(trial, made) for made in heats]
-    for entry, made, finalist in zip(slow, heats, passed, strict=True):
-        if finalist:
-            rest = sorted(set(trial.steps).difference(entry.middle_steps(trial.steps)))
-            trial.keep(entry.name, np.fmin(made, trial.forecast(entry, tuple(rest))))
+
+    def heat(entry: Entry) -> np.ndarray:
+        return trial.forecast(entry, entry.middle_steps(trial.steps))
+
+    def final(entry: Entry) -> np.ndarray:
+        middle = set(entry.middle_steps(trial.steps))
+        return trial.forecast(entry, tuple(step for step in trial.steps if step not in middle))
+
+    heats = dict(zip((entry.name for entry in slow), parallel_map(heat, slow), strict=True))
+    finalists = [entry for entry in slow if _does_well(trial, heats[entry.name])]
+    for name, rest in for_each(final, finalists):
+        trial.keep(name, np.fmin(heats[name], rest))
 
 
 def _does_well(trial: Trial, made: np.ndarray) -> bool:

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +11,7 @@ from dask.base import is_dask_collection
 
 from xforecast.auto.candidates import Candidate
 from xforecast.auto.drivers import CatalogueWithDrivers
-from xforecast.auto.entries import Entry, entry_for
+from xforecast.auto.entries import Entry, entry_for, for_each
 from xforecast.auto.heats import add_finalists
 from xforecast.auto.networks import with_networks
 from xforecast.auto.related import Related, best_first, try_related, with_field_share
@@ -34,9 +31,7 @@ from xforecast.forecasters.training_facts import Training
 from xforecast.forecasters.zero_shot import ZeroShot
 from xforecast.kernels.assembly import refuse_infinite
 from xforecast.labels.inputs import Inputs
-from xforecast.threads import parallel_map, progress_bar, showing_progress
-
-Result = TypeVar("Result")
+from xforecast.threads import progress_bar, showing_progress
 
 MOST_TIMES = 20_000  # built-in candidates learn from this many last times, or thirty horizons
 MOST_SERIES = 800  # in the trial, where a short series costs about as much as a long one
@@ -92,7 +87,7 @@ class Search:
             trial.keep(candidate.name, trial.forecast(entries[candidate.name]))
 
         with progress_bar(len(others) + len(networks) + 3) as advance, showing_progress(None):
-            for name, made in _for_each(trial.forecast, others):
+            for name, made in for_each(trial.forecast, others):
                 trial.keep(name, made)
                 advance()
             add_finalists(trial, slow)
@@ -124,7 +119,7 @@ class Search:
             return entry.for_steps(self.design.horizon).fit(times)[0]
 
         small = trial.has_all_series and not is_dask_collection(inputs.source.data)
-        members = dict(_for_each(train, [entries[name] for name in recent], small))
+        members = dict(for_each(train, [entries[name] for name in recent], small))
         return Ensemble(
             tuple(shares),
             board,
@@ -189,16 +184,6 @@ class Search:
         if self.built_in:
             board.loc["naive", "share"] = max(board.share["naive"], LAST_RESORT)
         return board
-
-
-def _for_each(
-    work: Callable[[Entry], Result], entries: Sequence[Entry], small: bool = True
-) -> Iterator[tuple[str, Result]]:
-    """Yield names and results. On ``small`` data, light entries run side by side."""
-    light = {entry.name: entry for entry in entries if small and entry.effort == "light"}
-    with closing(parallel_map(work, list(light.values()))) as results:
-        yield from zip(light, results, strict=True)
-    yield from ((entry.name, work(entry)) for entry in entries if entry.name not in light)
 
 
 def _on_clock(inputs: Inputs, weights: str | None) -> np.ndarray:
