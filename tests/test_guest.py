@@ -14,8 +14,12 @@ import dask
 import joblib
 import numpy as np
 import pytest
+import sklearn
+import xarray as xr
 from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import LinearRegression
+from sklearn.utils.parallel import delayed
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 import xforecast as xf
@@ -267,3 +271,20 @@ def test_a_container_limits_the_free_memory(
     assert memory.available_memory() > 10**6
     (group / limit).write_text("1000\n")
     assert memory.available_memory() == 500
+
+
+@pytest.mark.parametrize("still_empty", [False, True])
+def test_scikit_learn_emptying_the_filters_in_another_thread_raises_no_alarm(still_empty, recwarn):
+    class Interrupted(LinearRegression):
+        def fit(self, X, y):
+            task, *_ = delayed(int)()
+            task.with_config_and_warning_filters(sklearn.get_config(), [])
+            with warnings.catch_warnings():
+                if still_empty:
+                    warnings.resetwarnings()
+                task()
+            return super().fit(X, y)
+
+    warnings.simplefilter("error", UserWarning)
+    xr.DataArray(np.arange(9.0), dims="time").direct.fit(response_lags=1, learner=Interrupted())
+    assert not recwarn.list

@@ -17,6 +17,9 @@ from threadpoolctl import ThreadpoolController
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+#: scikit-learn says this if it finds no warning filters, which it empties briefly in other threads.
+FALSE_ALARM = "`sklearn.utils.parallel.delayed` should be used with"
+
 #: The kind of warning that this thread is catching, and those that it has caught.
 catcher: ContextVar[tuple[type[Warning], list[Warning]] | None] = ContextVar(
     "catcher", default=None
@@ -103,12 +106,15 @@ class _Caught(Warning, metaclass=_AsksTheThread):
 @contextmanager
 def _routing_warnings() -> Iterator[None]:
     def route(message: Any, category: type[Warning], *where: Any) -> None:
+        if str(message).startswith(FALSE_ALARM):
+            return
         if (catching := catcher.get()) and issubclass(category, catching[0]):
             catching[1].append(message)
         else:
             show(message, category, *where)
 
     with warnings.catch_warnings(action="always", category=_Caught):
+        warnings.filterwarnings("ignore", FALSE_ALARM)
         show, warnings.showwarning = warnings.showwarning, route  # type: ignore[assignment]
         yield
 
