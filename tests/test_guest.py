@@ -25,6 +25,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 import xforecast as xf
 from samples import panel
 from xforecast import memory, threads
+from xforecast.labels.source import Source
 from xforecast.process_wide import restoring_warning_filters
 from xforecast_widgets.notices import attempt
 
@@ -288,3 +289,13 @@ def test_scikit_learn_emptying_the_filters_in_another_thread_raises_no_alarm(sti
     warnings.simplefilter("error", UserWarning)
     xr.DataArray(np.arange(9.0), dims="time").direct.fit(response_lags=1, learner=Interrupted())
     assert not recwarn.list
+
+
+def test_threads_that_first_read_the_same_labels_find_no_duplicates():
+    labels = np.random.default_rng(0).permutation(100_000)
+    for _ in range(10):
+        data = xr.DataArray(np.zeros((1, len(labels))), {"time": [0], "item": labels.copy()})
+        with ThreadPoolExecutor(4) as pool:
+            sources = [Source.of(data, None, "time") for _ in range(4)]
+            found = list(pool.map(lambda source: source.labels("item"), sources))
+        assert all(index.equals(data.indexes["item"]) for index in found)

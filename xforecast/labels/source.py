@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,8 @@ from xforecast.labels.members import is_members
 Data = xr.Dataset | xr.DataArray
 UNNAMED = "y"
 TO_NUMBERS = "Convert numbers with astype(float), or with pd.to_numeric(..., errors='coerce')."
+# While one thread first hashes an index, pandas can tell another that it has duplicates.
+_HASHING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,9 @@ class Source:
         if dim not in self._labels:
             self._labels[dim] = labels_of(self.data, dim)
         index = self._labels[dim]
-        if index is not None and not index.is_unique:
+        with _HASHING:
+            repeats = index is not None and not index.is_unique
+        if index is not None and repeats:
             raise ValueError(
                 f"{dim!r} has duplicate labels: {listing(index[index.duplicated()].unique())}. "
                 f"Series are matched by label, so make them unique or drop_duplicates({dim!r})."
